@@ -1,0 +1,51 @@
+"""From a short log to a working controller, with an honest estimate of how well it will do."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loopfit.controller import Controller, load
+    from loopfit.errors import InputError
+    from loopfit.io.read import read_log
+    from loopfit.jobs.evaluate import evaluate
+    from loopfit.jobs.learn import learn
+    from loopfit.jobs.record import record
+    from loopfit.log import Log
+    from loopfit.plants.base import Plant, Spec
+
+__all__ = [
+    "Controller",
+    "InputError",
+    "Log",
+    "Plant",
+    "Spec",
+    "evaluate",
+    "learn",
+    "load",
+    "read_log",
+    "record",
+]
+
+# Imported on first use, so that running a controller needs no JAX and --help no NumPy.
+_MODULES = {
+    "Controller": "controller",
+    "InputError": "errors",
+    "Log": "log",
+    "Plant": "plants.base",
+    "Spec": "plants.base",
+    "evaluate": "jobs.evaluate",
+    "learn": "jobs.learn",
+    "load": "controller",
+    "read_log": "io.read",
+    "record": "jobs.record",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'loopfit' has no attribute {name!r}")
+    return getattr(import_module(f"loopfit.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

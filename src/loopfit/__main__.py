@@ -1,0 +1,3 @@
+from loopfit.cli.main import main
+
+main()

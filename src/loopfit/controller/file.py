@@ -1,0 +1,105 @@
+"""The controller file: safetensors, with one JSON text in its metadata. See docs/file-format.md."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from loopfit.controller.pipeline import Frame, Layer, Parameters, Weights
+from loopfit.errors import InputError
+from loopfit.files import PathLike, replacing
+from loopfit.roles import Roles
+
+FORMAT_VERSION = 1
+_TYPES = {"frame.angles": np.int64, "frame.lags": np.int64, "frame.smooth": np.bool_}
+
+
+class Contents(NamedTuple):
+    parameters: Parameters
+    roles: Roles
+    period: float | None
+    origin: Mapping[str, Any]
+
+
+def to_tensors(parameters: Parameters) -> dict[str, np.ndarray]:
+    """Read-only copies by name, in C order: safetensors scrambles any other."""
+    groups: dict[str, Frame | Layer] = {
+        "frame": parameters.frame,
+        "output": parameters.weights.output,
+        **{f"hidden.{i}": layer for i, layer in enumerate(parameters.weights.hidden)},
+    }
+    tensors = {}
+    for prefix, group in groups.items():
+        for field, array in group._asdict().items():
+            name = f"{prefix}.{field}"
+            tensors[name] = np.array(array, dtype=_TYPES.get(name, np.float64), order="C")
+            tensors[name].flags.writeable = False
+    return tensors
+
+
+def from_tensors(tensors: Mapping[str, np.ndarray]) -> Parameters:
+    def layer(prefix: str) -> Layer:
+        return Layer(tensors[f"{prefix}.weight"], tensors[f"{prefix}.bias"])
+
+    depth = sum(name.startswith("hidden.") for name in tensors) // 2
+    weights = Weights(tuple(layer(f"hidden.{i}") for i in range(depth)), layer("output"))
+    return Parameters(Frame(*(tensors[f"frame.{field}"] for field in Frame._fields)), weights)
+
+
+def write(path: PathLike, contents: Contents) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "roles": asdict(contents.roles),
+        "period": contents.period,
+        "origin": dict(contents.origin),
+    }
+    metadata = {"loopfit": json.dumps(description, allow_nan=False)}
+    with replacing(path) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(to_tensors(contents.parameters), metadata))
+
+
+def read(path: PathLike) -> Contents:
+    try:
+        with safetensors.safe_open(path, framework="numpy") as opened:
+            description = json.loads(opened.metadata()["loopfit"])
+            tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
+        if description["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"'{path}' has format version {description['format_version']}, and this loopfit "
+                f"reads version {FORMAT_VERSION}. Upgrade loopfit."
+            )
+        stored = description["roles"]
+        names = {role: tuple(stored[role]) for role in ("state", "action", "angle")}
+        roles, parameters = Roles(**(stored | names)), from_tensors(tensors)
+        _check(parameters, roles)
+        return Contents(parameters, roles, description["period"], dict(description["origin"]))
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read '{path}' ({error}). Check the path.") from error
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"'{path}' is not a loopfit controller, or is cut short or damaged ({error}). "
+            "Copy it again from where it was saved."
+        ) from error
+
+
+def _check(parameters: Parameters, roles: Roles) -> None:
+    frame, (hidden, output) = parameters
+    readings, actions, width = len(roles.state), len(roles.action), frame.feature_count
+    fits = frame.centre.shape == frame.scale.shape == (readings,)
+    fits &= frame.low.shape == frame.high.shape == frame.safe.shape == output.bias.shape
+    for layer in hidden:
+        fits &= layer.weight.shape == (width, *layer.bias.shape)
+        width = len(layer.bias)
+    fits &= output.weight.shape == (frame.feature_count + width * bool(hidden), actions)
+    fits &= output.bias.shape == (actions,) and set(frame.angles) <= set(range(readings))
+    if not fits:
+        raise ValueError("its arrays do not fit together")
+    finite = all(np.isfinite(array).all() for array in to_tensors(parameters).values())
+    if not finite or np.any((frame.safe < frame.low) | (frame.safe > frame.high)):
+        raise ValueError("it holds impossible numbers")

@@ -1,0 +1,201 @@
+"""Cutting a table's rows into transitions and episodes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from loopfit.errors import InputError, listing, suggest
+from loopfit.formula import Formula, identifier
+from loopfit.log.table import Table
+from loopfit.roles import Roles
+
+# A step in time that differs from the usual one by more than this share of it is a gap.
+GAP = 0.5
+
+
+class Transitions(NamedTuple):
+    states: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    next_states: np.ndarray
+    terminated: np.ndarray
+    failed: np.ndarray
+    measured: np.ndarray
+    first: np.ndarray
+
+
+def settle_roles(table: Table, roles: Roles) -> Roles:
+    """Spell columns by their identifiers, and take up the columns that `record` would write."""
+    for name in roles.state + roles.action:
+        table.cells(name)
+    spellings = dict(zip((h.strip().lower() for h in table.headers), table.names, strict=True))
+    spare = set(table.names) - set(roles.variables)
+
+    def column(given: str | None, default: str) -> str | None:
+        return identifier(given) if given else default if default in spare else None
+
+    def column_or_formula(text: str | None) -> str | None:
+        return spellings.get(text.strip().lower(), text) if text else None
+
+    roles = replace(
+        roles,
+        reward=column_or_formula(roles.reward),
+        terminal=column_or_formula(roles.terminal),
+        fail=column_or_formula(roles.fail),
+        episode=column(roles.episode, "episode"),
+        time=column(roles.time, "time"),
+    )
+    # A logged reward and a logged ending belong to one task. With a formula, they may not.
+    if roles.reward in spare and not roles.terminal and not roles.fail:
+        return replace(roles, terminal=column(None, "terminated"))
+    return roles
+
+
+def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[str, ...]]:
+    """A table's transitions, its sample period, and notes on what was left out."""
+    if len(table) < 2:
+        raise InputError(
+            f"{table.source} has {len(table)} row(s) of numbers, which shows no motion. "
+            "Record a few hundred rows."
+        )
+    states, actions = table.stack(roles.state), table.stack(roles.action)
+    notes = list(table.notes)
+    last, period = _recording_ends(table, roles)
+    marks = [text for text in (roles.terminal, roles.fail) if text and not roles.formula(text)]
+    marked = np.zeros(len(table), dtype=bool)
+    for text in marks:
+        marked |= _evaluate(table, roles, text, {}) > 0
+    if not roles.terminal and not roles.fail and "terminated" in table.names:
+        stopped = table.numbers("terminated") > 0
+        last |= stopped
+        if stopped.any():
+            notes.append(
+                "The column 'terminated' only separates episodes here. If the task ends there, "
+                "add --fail terminated (a crash) or --terminal terminated (a goal)."
+            )
+
+    next_states, last, measured = _successors(table, roles, states, last | marked)
+    values = roles.values(states, actions, next_states)
+    rewards = _evaluate(table, roles, roles.reward, values)
+    arrived = roles.values(next_states, actions, next_states)
+    ended, failed = (_evaluate(table, roles, t, arrived) for t in (roles.terminal, roles.fail))
+
+    complete = np.isfinite(np.c_[states, actions, next_states]).all(axis=1)
+    _check_finite(table, roles, complete, {"reward": rewards, "terminal": ended, "fail": failed})
+    complete &= np.isfinite(rewards + ended + failed)
+    notes += _missing_note(table, roles, complete)
+
+    over = _already_over(table, roles, states, actions)
+    if np.any(over & ~last):
+        notes.append(
+            f"{np.sum(over & ~last)} rows of {table.source} were left out, since the task had "
+            "already ended there by --terminal or --fail."
+        )
+    terminated = (ended != 0) | (failed != 0)
+    keep = complete & ~over & (measured | marked)
+    if not keep.any():
+        raise InputError(
+            f"{table.source} has no transitions: no row is followed by another of its episode "
+            "while the task runs. Check --episode, --time, --terminal and --fail."
+        )
+    episode = np.cumsum(np.append(False, (last | over | terminated & complete)[:-1]))[keep]
+    columns = (states, actions, rewards, next_states, terminated, failed != 0, measured)
+    first = np.diff(episode, prepend=-1) != 0
+    return Transitions._make([*(column[keep] for column in columns), first]), period, tuple(notes)
+
+
+def _recording_ends(table: Table, roles: Roles) -> tuple[np.ndarray, float | None]:
+    """The rows after which the episode changes or time jumps, and the sample period."""
+    breaks, period = np.zeros(len(table) - 1, dtype=bool), None
+    if roles.episode:
+        episode = table.cells(roles.episode)
+        breaks |= np.ma.filled(episode[1:] != episode[:-1], True)
+    if roles.time:
+        steps = np.diff(table.numbers(roles.time))
+        within = steps[~breaks & np.isfinite(steps)]
+        if within.size and np.median(within) > 0:
+            period = float(np.median(within))
+            breaks |= ~(np.abs(steps - period) <= GAP * period)
+        elif not set(roles.next_state) <= set(table.names):
+            raise InputError(
+                f"In {table.source}, the time column '{roles.time}' does not rise from row to "
+                "row. Sort the rows by time, or name another column with --time."
+            )
+    return np.append(breaks, True), period
+
+
+def _successors(
+    table: Table, roles: Roles, states: np.ndarray, last: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The state after each row, the rows that end an episode, and where that state is known."""
+    following = np.roll(states, -1, axis=0)
+    next_states = np.where(last[:, None], states, following)
+    logged = [i for i, name in enumerate(roles.next_state) if name in table.names]
+    for i in logged:
+        next_states[:, i] = table.numbers(roles.next_state[i])
+    apart = ~np.isclose(next_states, following, rtol=1e-5, atol=0)
+    last = last | (apart & np.isfinite(next_states + following)).any(axis=1)
+    return next_states, last, ~last | (len(logged) == len(roles.state))
+
+
+def _evaluate(
+    table: Table, roles: Roles, text: str | None, values: dict[str, np.ndarray]
+) -> np.ndarray:
+    """A formula in the variables, or in the table's other columns, on every row."""
+    if not text:
+        return np.zeros(len(table))
+    formula = Formula(text)
+    others = formula.unknown(roles.variables)
+    for name in others:
+        if name not in table.names:
+            known = dict.fromkeys([*table.names, *roles.variables])
+            raise InputError(f"'{text}' uses '{name}', which is no column. {suggest(name, known)}")
+    if others and formula.names & set(roles.variables):
+        raise InputError(
+            f"'{text}' uses '{others[0]}', which is neither a state nor an action, so its future "
+            "is unknown. Add it to --state, or put a number in its place."
+        )
+    with np.errstate(all="ignore"):
+        return formula({name: table.numbers(name) for name in others} or values)
+
+
+def _already_over(
+    table: Table, roles: Roles, states: np.ndarray, actions: np.ndarray
+) -> np.ndarray:
+    """The rows whose own state a formula says is past the end of the task."""
+    over = np.zeros(len(table), dtype=bool)
+    for text in (roles.terminal, roles.fail):
+        formula = roles.formula(text)
+        if formula and not formula.names & set(roles.action):
+            over |= _evaluate(table, roles, text, roles.values(states, actions, states)) > 0
+    return over
+
+
+def _check_finite(
+    table: Table, roles: Roles, complete: np.ndarray, results: dict[str, np.ndarray]
+) -> None:
+    for role, result in results.items():
+        rows = np.flatnonzero(complete & ~np.isfinite(result))
+        if rows.size and roles.formula(getattr(roles, role)):
+            raise InputError(
+                f"--{role} '{getattr(roles, role)}' is not finite in row {rows[0] + 1} of "
+                f"{table.source}. Guard against division by zero and roots or logs of negatives."
+            )
+
+
+def _missing_note(table: Table, roles: Roles, complete: np.ndarray) -> list[str]:
+    if complete.all():
+        return []
+    texts = [text for text in (roles.reward, roles.terminal, roles.fail) if text]
+    used = set(roles.variables).union(*(Formula(text).names for text in texts))
+    cells = [
+        f"row {row + 1} of '{name}'"
+        for name in table.names
+        if name in used
+        for row in np.flatnonzero(np.isnan(table.numbers(name)))
+    ]
+    found = f"{table.source} has readings that are empty or out of range: {listing(cells)}."
+    if complete.mean() < 0.5:
+        raise InputError(f"{found} They touch most transitions. Log every column in every row.")
+    return [f"{found} The {np.sum(~complete)} transitions that touch them were left out."]
