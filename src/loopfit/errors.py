@@ -1,11 +1,28 @@
 """The one error that means a mistake in what loopfit was given."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Bad input. The message gives the cause and the remedy."""
+
+
+@contextmanager
+def blamed(what: str) -> Iterator[None]:
+    """Report an exception in the user's own code as bad input, with the line that raised it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise InputError(
+            f"{what} raised {type(error).__name__}: {error} "
+            f"(at {frame.filename}, line {frame.lineno}). Mend it and run again."
+        ) from error
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

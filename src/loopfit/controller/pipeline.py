@@ -96,14 +96,14 @@ def guarded_step(
 
 def _features(frame: Frame, observation: Array, past: Array, past_actions: Array) -> Array:
     xp = observation.__array_namespace__()
-    parts = [_scaled(frame, observation)]
+    parts = [scaled(frame, observation)]
     for lag in range(len(frame.lags)):
         level = (2 * past_actions[..., lag, :] - frame.high - frame.low) / (frame.high - frame.low)
-        parts += [_scaled(frame, past[..., lag, :]), level]
+        parts += [scaled(frame, past[..., lag, :]), level]
     return xp.concat(parts, axis=-1)
 
 
-def _scaled(frame: Frame, reading: Array) -> Array:
+def scaled(frame: Frame, reading: Array) -> Array:
     """An angle gives its sine in its own place, and its cosine at the end."""
     offset = reading - frame.centre
     if len(frame.angles) == 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loopfit.errors import InputError, listing, suggest
-from loopfit.formula import Formula, identifier
+from loopfit.formula import Formula, identifier, wrap
 from loopfit.log.table import Table
 from loopfit.roles import Roles
 
@@ -76,6 +76,10 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
             )
 
     next_states, last, measured = _successors(table, roles, states, last | marked)
+    for i in map(roles.state.index, roles.angle):
+        middle = angle_middle(states[:, i])
+        for array in (states, next_states):
+            array[:, i] = middle + wrap(array[:, i] - middle)
     values = roles.values(states, actions, next_states)
     rewards = _evaluate(table, roles, roles.reward, values)
     arrived = roles.values(next_states, actions, next_states)
@@ -103,6 +107,15 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     columns = (states, actions, rewards, next_states, terminated, failed != 0, measured)
     first = np.diff(episode, prepend=-1) != 0
     return Transitions._make([*(column[keep] for column in columns), first]), period, tuple(notes)
+
+
+def angle_middle(angles: np.ndarray) -> float:
+    """The middle of the turn in which an angle is logged: 0 for -pi to pi, pi for 0 to 2 pi."""
+    known = angles[np.isfinite(angles)] if np.isfinite(angles).any() else np.zeros(1)
+    low, high = known.min(), known.max()
+    if max(-low, high) <= np.pi + 0.01 or high - low > 2 * np.pi + 0.1:
+        return 0.0
+    return float(np.pi * np.round((low + high) / (2 * np.pi)))
 
 
 def _recording_ends(table: Table, roles: Roles) -> tuple[np.ndarray, float | None]:

@@ -14,6 +14,7 @@ class Episodes(Protocol):
     """Episodes side by side. What is returned for one that has ended means nothing."""
 
     spec: Spec
+    most: int  # episodes in a batch
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
         """Start an episode for each seed, and give the readings."""
@@ -27,6 +28,7 @@ class PlantEpisodes:
 
     def __init__(self, plant: Plant) -> None:
         self.plant, self.spec = plant, plant.spec
+        self.most = 1024
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
         self._states, self._keys, readings = _reset(self.plant, seeds.astype(np.uint32))

@@ -1,0 +1,82 @@
+"""Default `learn` on small plants: its cost beside the best known, and its estimate beside the truth.
+
+    python -m benchmarks.unseen_plants [tuning|held-out] [LOGS_PER_PLANT]
+"""
+
+import sys
+import time
+from collections import deque
+from itertools import islice
+
+import jax
+import numpy as np
+
+import loopfit
+from benchmarks import rigs
+from loopfit.methods.gradient.backprop import backpropagate
+from loopfit.methods.search.evolve import evolve
+from loopfit.methods.weights import widen, zero
+from loopfit.rollout import Objective, rollout
+
+
+@jax.jit(static_argnames="steps")
+def true_runs(plant, parameters, starts, steps):
+    keys = jax.random.split(jax.random.key(0), len(starts))
+    return jax.vmap(lambda start, key: rollout(plant, parameters, start, key, steps))(starts, keys)
+
+
+def true_cost(rig, parameters):
+    starts = rig.starts(1000, np.random.default_rng(0))
+    runs = true_runs(rigs.RigPlant(rig), parameters, starts, rig.horizon)
+    return float(np.nan_to_num(-np.mean(np.sum(runs.rewards, axis=1)), nan=np.inf))
+
+
+def best_cost(rig, learned):
+    """The least cost from long training on the true plant: from scratch, and from `learned`."""
+    rng = np.random.default_rng(0)
+    frame, weights = learned
+    plant, step_weights = rigs.RigPlant(rig), np.ones(rig.horizon)
+    objective = Objective(plant, frame, step_weights, rig.starts(4096, rng))
+    searched = last(islice(evolve(objective, widen(zero(frame), 8, rng), rng), 400))
+    found = [searched]
+    for first in (weights, searched):
+        wide = widen(first, 48, rng)
+        found.append(last(backpropagate(objective, wide, 1200, rng, bound=1e9, rate=0.01)))
+    return min(true_cost(rig, learned._replace(weights=each)) for each in found)
+
+
+def last(steps):
+    return deque(steps, maxlen=1)[0]
+
+
+def truth(rig, result):
+    """The true value of what was estimated, and the share of true steps in the logged ranges."""
+    task, log = result.task, result.log
+    starts = np.tile(task.starts, (-(-500 // len(task.starts)), 1))
+    runs = true_runs(rigs.RigPlant(rig), result.controller.parameters, starts, task.horizon)
+    inside = (runs.states >= log.states.min(axis=0)) & (runs.states <= log.states.max(axis=0))
+    return float(np.mean(np.sum(runs.rewards, axis=1))), float(inside.all(axis=-1).mean())
+
+
+def main(group="held-out", logs="3"):
+    print("plant            log  cost/best  estimate     truth  error  covered  trusted  seconds")
+    for name, rig in {"tuning": rigs.TUNING, "held-out": rigs.HELD_OUT}[group].items():
+        best = None
+        for seed in range(int(logs)):
+            log = rigs.record(rig, seed)
+            began = time.perf_counter()
+            result = loopfit.learn(log)
+            seconds = time.perf_counter() - began
+            parameters, estimate = result.controller.parameters, result.estimate
+            best = best or best_cost(rig, parameters)
+            value, covered = truth(rig, result)
+            print(
+                f"{name:16} {seed:3} {true_cost(rig, parameters) / best:10.3f} "
+                f"{estimate.value:9.4g} {value:9.4g} {estimate.value / value - 1:+6.0%} "
+                f"{covered:8.0%} {estimate.trusted!s:>8} {seconds:8.1f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

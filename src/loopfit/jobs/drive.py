@@ -1,0 +1,93 @@
+"""Running a controller, or random actions, on any plant's episodes."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from loopfit.controller import Controller, load
+from loopfit.errors import InputError, blamed
+from loopfit.files import PathLike
+from loopfit.formula import identifier
+from loopfit.plants.base import Spec
+from loopfit.plants.episodes import Episodes
+
+Policy = Callable[[np.ndarray], np.ndarray]
+
+
+class Step(NamedTuple):
+    """One step of a batch of episodes."""
+
+    running: np.ndarray
+    states: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    next_states: np.ndarray
+    terminated: np.ndarray
+
+
+def drive(episodes: Episodes, policy: Policy, seeds: np.ndarray, horizon: int) -> Iterator[Step]:
+    spec = episodes.spec
+    with blamed("The plant"):
+        states = episodes.reset(seeds)
+    if states.shape[1:] != (len(spec.state),):
+        raise InputError(
+            f"The plant names {len(spec.state)} readings but gives shape {states.shape[1:]}."
+        )
+    running = np.ones(len(seeds), dtype=bool)
+    for t in range(horizon):
+        actions = np.clip(policy(states), spec.low, spec.high)
+        actions = np.round(actions) if spec.discrete else actions
+        with blamed("The plant"):
+            after, rewards, ended, cut = episodes.step(actions)
+        broken = running & ~np.isfinite(np.c_[after, rewards]).all(axis=1)
+        if broken.any():
+            raise InputError(
+                f"The plant gave a reading or reward that is not finite at step {t + 1}, from state "
+                f"{states[broken][0]} and action {actions[broken][0]}. If the run blew up, let the "
+                "plant end the episode before it does."
+            )
+        yield Step(running, states, actions, np.where(running, rewards, 0), after, ended & running)
+        states, running = after, running & ~ended & ~cut
+        if not running.any():
+            return
+
+
+def as_controller(controller: Controller | PathLike) -> Controller:
+    return controller if isinstance(controller, Controller) else load(controller)
+
+
+def connect(controller: Controller, spec: Spec) -> tuple[Callable[[int], Policy], list[str]]:
+    """A maker of the controller's policy for a batch of the plant's episodes, and any warnings.
+
+    Columns are matched by name where the plant has all the names, and otherwise by position.
+    """
+    notes: list[str] = []
+    roles = controller.roles
+    reads = _match("state", roles.state, spec.state, notes)
+    drives = np.argsort(_match("action", roles.action, spec.action, notes))
+    if len(drives) != len(spec.action):
+        raise InputError(f"The controller must drive all of {', '.join(spec.action)}.")
+    if controller.period and spec.period and abs(controller.period / spec.period - 1) > 0.05:
+        notes.append(f"The controller's period is {controller.period:g}, the plant's {spec.period:g}.")
+
+    def start(batch: int) -> Policy:
+        step = controller.start(batch)
+        return lambda states: step(states[:, reads])[:, drives]
+
+    return start, notes
+
+
+def _match(role: str, ours: tuple[str, ...], theirs: tuple[str, ...], notes: list[str]) -> list[int]:
+    names = [identifier(name) for name in theirs]
+    if set(ours) <= set(names):
+        return [names.index(name) for name in ours]
+    if len(ours) != len(names):
+        raise InputError(
+            f"The controller has {len(ours)} {role} column(s) ({', '.join(ours)}) but the plant has "
+            f"{len(names)} ({', '.join(names)}). Use the plant that the log came from."
+        )
+    if names[0] not in ("c1", "u1"):
+        pairs = ", ".join(f"{a} is {b}" for a, b in zip(ours, names, strict=True))
+        notes.append(f"The {role} names differ from the plant's, so by position: {pairs}.")
+    return list(range(len(names)))

@@ -1,0 +1,152 @@
+"""The candidates that `learn` runs. No one method wins on every log."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from loopfit.controller.pipeline import Parameters, Weights
+from loopfit.errors import InputError, suggest
+from loopfit.jobs.learn.training import BOLD, CAUTIOUS, Training
+from loopfit.log import Log
+from loopfit.methods.gradient.backprop import backpropagate
+from loopfit.methods.nopg import train as nopg
+from loopfit.methods.nopg.support import Bandwidths, build_support, usual_bandwidth
+from loopfit.methods.search.evolve import best_of, evolve
+from loopfit.methods.weights import narrow, widen, zero
+from loopfit.task import Task
+
+METHODS = ("auto", "nopg", "nopg-s", "cma-es", "backprop")
+SEARCH_WIDTH, GRADIENT_WIDTH = 8, 32
+LINEAR_GENERATIONS, BACKPROP_UPDATES = 60, 200
+# The share of a run that each racer sees. Short runs are quick, and have other local optima.
+RACERS = (0.25, 0.25, 0.35, 0.35, 0.5, 1.0)
+RACE_GENERATIONS, FINAL_GENERATIONS = 40, 220
+NOPG_UPDATES = 500
+# Each is tried: the state's as a share of Scott's rule, and the action's in standard deviations.
+NOPG_BANDWIDTHS = ((0.25, 1.0), (0.15, 0.5), (0.3, 0.7))
+
+
+class Candidate(NamedTuple):
+    method: str
+    name: str
+    parameters: Parameters
+
+
+class Trial(NamedTuple):
+    """`run` yields, again and again, the units of work just done and a candidate as it stands."""
+
+    run: Callable[[np.random.Generator], Iterator[tuple[int, Candidate]]]
+    work: int
+
+
+def check_method(method: str, bandwidth: float | None, updates: int | None) -> None:
+    if method not in METHODS:
+        raise InputError(f"There is no method '{method}'. {suggest(method, METHODS)}")
+    if (bandwidth is not None or updates is not None) and not method.startswith("nopg"):
+        raise InputError("--bandwidth and --updates are NOPG's. Add --method nopg.")
+    if bandwidth is not None and not 1e-6 <= bandwidth <= 1e6:
+        raise InputError(f"--bandwidth is in standard deviations, such as 0.2, not {bandwidth}.")
+    if updates is not None and not 1 <= updates < 2**31:
+        raise InputError(f"--updates must be 1 or more, not {updates}.")
+
+
+def plan(
+    method: str,
+    log: Log,
+    task: Task,
+    training: Training,
+    bandwidth: float | None,
+    updates: int | None,
+) -> list[Trial]:
+    """The trials of a method, the longest first."""
+    race = Trial(partial(_race, training), len(RACERS) * RACE_GENERATIONS + FINAL_GENERATIONS)
+    climbs = [
+        Trial(
+            partial(_climb, training, caution, method != "cma-es"),
+            LINEAR_GENERATIONS + BACKPROP_UPDATES * (method != "cma-es"),
+        )
+        for caution in (BOLD, CAUTIOUS)
+    ]
+    if method in ("cma-es", "backprop"):
+        return [race, *climbs] if method == "cma-es" else climbs
+    widths = [Bandwidths(share * usual_bandwidth(log), action) for share, action in NOPG_BANDWIDTHS]
+    if bandwidth is not None:
+        widths = [Bandwidths(bandwidth, bandwidth)]
+    elif method == "auto" or len(log) > 50_000:
+        widths = widths[: 2 if method == "auto" else 1]
+    count = updates or NOPG_UPDATES
+    run = partial(_nopg, log, task, training, widths, count, method == "nopg-s")
+    on_log = Trial(run, len(widths) * count)
+    return [race, on_log, *climbs] if method == "auto" else [on_log]
+
+
+def _climb(
+    training: Training, caution: float, refine: bool, rng: np.random.Generator
+) -> Iterator[tuple[int, Candidate]]:
+    """A linear law by CMA-ES, which finds a stable loop; then a network from it, by its gradient."""
+    frame = training.frame
+    manner = ", keeping to the log" if caution == CAUTIOUS else ""
+    # Silent hidden units let this share the race's compiled rollouts.
+    weights = widen(training.first, SEARCH_WIDTH, rng)
+    free = widen(jax.tree.map(np.ones_like, zero(frame)), SEARCH_WIDTH, rng)
+    free = free._replace(hidden=jax.tree.map(np.zeros_like, free.hidden))
+    search = evolve(training.shortened(caution, 1), weights, rng, free=free)
+    for weights in islice(search, LINEAR_GENERATIONS):
+        yield 1, Candidate("cma-es", f"linear law by CMA-ES{manner}", Parameters(frame, weights))
+    if refine:
+        wide = widen(narrow(weights), GRADIENT_WIDTH, rng)
+        name = f"network by backpropagation{manner}"
+        for weights in backpropagate(training.objective(caution), wide, BACKPROP_UPDATES, rng):
+            yield 1, Candidate("backprop", name, Parameters(frame, weights))
+
+
+def _race(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, Candidate]]:
+    """Small networks by CMA-ES. Some starts end in a poor optimum, so only the best goes on."""
+    frame = training.frame
+
+    def candidate(weights: Weights) -> Candidate:
+        return Candidate("cma-es", "network by CMA-ES", Parameters(frame, weights))
+
+    reached = []
+    for share in RACERS:
+        reached.append(widen(zero(frame), SEARCH_WIDTH, rng))
+        search = evolve(training.shortened(BOLD, share), reached[-1], rng)
+        for reached[-1] in islice(search, RACE_GENERATIONS):
+            yield 1, candidate(reached[0])
+    best = best_of(training.shortened(BOLD, 1), reached, rng)
+    share = min(1, max(0.5, 1.5 * RACERS[best]))
+    objective = training.shortened(BOLD, share, settled=not training.model.roles.terminal)
+    for weights in islice(evolve(objective, reached[best], rng, step=0.6), FINAL_GENERATIONS):
+        yield 1, candidate(weights)
+
+
+def _nopg(
+    log: Log,
+    task: Task,
+    training: Training,
+    widths: list[Bandwidths],
+    updates: int,
+    stochastic: bool,
+    rng: np.random.Generator,
+) -> Iterator[tuple[int, Candidate]]:
+    frame = training.frame._replace(smooth=np.array(True))
+    discount = min(task.discount, float(np.clip(1 - 2 / len(training.step_weights), 0.9, 0.99)))
+    # Taking a constant from every step, those after the end included, changes no ranking.
+    usual = np.median(log.rewards)
+    after_end = log.terminated * (log.failed * task.charge - usual) * discount / (1 - discount)
+    rewards = (log.rewards - usual + after_end) / training.reward_scale
+    starts = training.model.coordinates.decode(training.model.starts[:256])
+    method = "nopg-s" if stochastic else "nopg"
+    neighbours = None
+    for width in sorted(widths, reverse=True):
+        support = build_support(log, rewards, starts, discount, width, neighbours)
+        neighbours = support.rows.neighbours.shape[1]  # enough for the rest, and compiled already
+        first = widen(zero(frame), GRADIENT_WIDTH, rng)
+        seed = int(rng.integers(2**31)) if stochastic else None
+        name = f"network by {method.upper()}, bandwidths {width.state:.2g} and {width.action:.2g}"
+        for done, weights in nopg.train(frame, first, support, updates, seed):
+            yield done, Candidate(method, name, Parameters(frame, weights))

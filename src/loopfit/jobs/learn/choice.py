@@ -1,0 +1,59 @@
+"""Picking one candidate, and saying why."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loopfit.controller.pipeline import Parameters
+from loopfit.jobs.learn.candidates import GRADIENT_WIDTH, Candidate
+from loopfit.jobs.learn.training import BOLD, Training
+from loopfit.methods.value.judge import RUNS, Judge
+from loopfit.methods.weights import narrow, widen
+from loopfit.task import Estimate
+
+# How much of the best score may be given up for a trusted estimate, and for a linear law.
+FOR_TRUST, FOR_SIMPLICITY = 0.03, 0.005
+
+
+class Judged(NamedTuple):
+    candidate: Candidate
+    estimate: Estimate
+    score: float  # what the pick goes by
+
+
+def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> Judged:
+    """The score is the rivals' lower quartile, over the training's wider starts and longer runs."""
+    frame, weights = candidate.parameters
+    # One width for all, so that they share one compiled function.
+    padded = Parameters(frame, widen(weights, GRADIENT_WIDTH, np.random.default_rng(0)))
+    runs = judge.runs(padded, training.model.starts[: 2 * RUNS], BOLD * training.reward_scale)
+    step_weights = training.step_weights * training.reward_scale
+    returns = runs.rewards[..., : len(step_weights)].mean(axis=1) @ step_weights
+    score = np.quantile(np.nan_to_num(returns, nan=-1e30, neginf=-1e30), 0.25)
+    bare = candidate._replace(parameters=Parameters(frame, narrow(weights)))
+    return Judged(bare, judge.estimate(padded), float(score))
+
+
+def pick(judge: Judge, judged: list[Judged]) -> tuple[list[Judged], str]:
+    """The candidates with the winner first, and the reason that it won."""
+    ranked = sorted(judged, key=lambda each: -each.score)
+    winner, stake = ranked[0], judge.stake(ranked[0].score)
+    reason = f"it did best of {len(ranked)} on models that none was trained on"
+    if len(ranked) == 1:
+        return ranked, "it was the only candidate"
+
+    def near(share: float) -> list[Judged]:
+        return [each for each in ranked if each.score >= winner.score - share * stake]
+
+    trusted = [each for each in near(FOR_TRUST) if each.estimate.trusted]
+    if trusted and not winner.estimate.trusted:
+        winner, reason = trusted[0], "it did nearly as well as the best, and the log supports it"
+    linear = [
+        each
+        for each in near(FOR_SIMPLICITY)
+        if not each.candidate.parameters.weights.hidden
+        and each.estimate.trusted >= winner.estimate.trusted
+    ]
+    if linear and winner.candidate.parameters.weights.hidden:
+        winner, reason = linear[0], "it did as well as any network, and is simpler"
+    return [winner, *(each for each in ranked if each is not winner)], reason
