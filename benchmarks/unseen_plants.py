@@ -1,6 +1,6 @@
-"""Default `learn` on small plants: its cost beside the best known, and its estimate beside the truth.
+"""Default `learn` on small plants: its cost beside the best known, its estimate beside the truth.
 
-    python -m benchmarks.unseen_plants [tuning|held-out] [LOGS_PER_PLANT]
+python -m benchmarks.unseen_plants [tuning|held-out] [LOGS_PER_PLANT]
 """
 
 import sys

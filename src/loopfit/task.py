@@ -91,7 +91,9 @@ def check_horizon(horizon: float | None, discount: float) -> None:
     if horizon == math.inf and discount == 1:
         raise InputError("--horizon inf needs a --discount below 1, such as 0.99.")
     if not horizon >= 1 or (horizon != math.inf and horizon % 1):
-        raise InputError(f"--horizon must be a whole number of steps from 1, or inf, not {horizon}.")
+        raise InputError(
+            f"--horizon must be a whole number of steps from 1, or inf, not {horizon}."
+        )
     if min(horizon, _steps_that_count(discount)) > MOST_STEPS:
         raise InputError(
             f"A return may span {MOST_STEPS:,} steps. Give a shorter --horizon, or a lower "

@@ -12,7 +12,7 @@ from loopfit.errors import InputError
 from loopfit.files import check_output
 
 app = typer.Typer(
-    help="From a short log to a working controller, with an honest estimate of how well it will do.",
+    help="From a short log to a working controller, with an honest estimate of its return.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -82,7 +82,9 @@ def evaluate(
     log: Annotated[
         list[Path] | None, typer.Option("--log", metavar="LOG...", help="Estimate from CSV files.")
     ] = None,
-    plant: Annotated[str | None, typer.Option("--plant", metavar="PLANT", help=o.PLANT_HELP)] = None,
+    plant: Annotated[
+        str | None, typer.Option("--plant", metavar="PLANT", help=o.PLANT_HELP)
+    ] = None,
     episodes: Annotated[
         int | None, typer.Option(metavar="N", help="How many to run on the plant. By default, 100.")
     ] = None,

@@ -111,12 +111,13 @@ def _read(result: LogOutcome) -> str:
 def _verdict(result: LogOutcome) -> list[str]:
     task, estimate = result.task, result.estimate
     steps = "all steps" if task.horizon == float("inf") else f"{task.horizon} steps"
+    trust = "trusted" if estimate.trusted else "NOT TRUSTED"
     discount = f" discounted by {task.discount:g}" if task.discount < 1 else ""
     return [
         f"A return is the reward of {steps}{_HORIZONS[task.horizon_from]}{discount}, "
         f"averaged over {len(task.starts)} {_STARTS[task.starts_from]}.",
         "",
-        f"Estimated return: {_interval(estimate)}, {'trusted' if estimate.trusted else 'NOT TRUSTED'}",
+        f"Estimated return: {_interval(estimate)}, {trust}",
         f"The log's own:    {result.log_return:.4g}",
         *_warnings(result.warnings),
     ]

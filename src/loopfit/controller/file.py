@@ -32,7 +32,7 @@ def to_tensors(parameters: Parameters) -> dict[str, np.ndarray]:
         "output": parameters.weights.output,
         **{f"hidden.{i}": layer for i, layer in enumerate(parameters.weights.hidden)},
     }
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for prefix, group in groups.items():
         for field, array in group._asdict().items():
             name = f"{prefix}.{field}"

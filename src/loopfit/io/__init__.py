@@ -1,0 +1,1 @@
+"""The outside world: log files, Gymnasium, and the user's own code."""

@@ -50,6 +50,7 @@ class GymEpisodes:
             env, space = self._envs[i], self._envs[i].action_space
             action = actions[i].astype(space.dtype).reshape(space.shape)
             reading, reward, ended[i], cut[i], _ = env.step(action if action.ndim else int(action))
-            readings[i], rewards[i] = flatten(env.observation_space, reading), np.sum(reward)
+            readings[i] = np.asarray(flatten(env.observation_space, reading))
+            rewards[i] = np.asarray(reward).item()
         self._running &= ~(ended | cut)
         return readings, rewards, ended, cut

@@ -34,7 +34,9 @@ def read_log(
     The arguments are the command line's options of the same names.
     """
     columns = (split_names(state), split_names(action))
-    return read_as(source, Roles(*columns, reward, terminal, fail, episode, time, split_names(angle)))
+    return read_as(
+        source, Roles(*columns, reward, terminal, fail, episode, time, split_names(angle))
+    )
 
 
 def read_as(source: Sources, roles: Roles) -> Log:

@@ -58,7 +58,10 @@ def _connect() -> duckdb.DuckDBPyConnection:
 
 def _fields(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+    ]
 
 
 def _layout(lines: list[str], source: str) -> Layout:

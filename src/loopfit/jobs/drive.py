@@ -43,9 +43,9 @@ def drive(episodes: Episodes, policy: Policy, seeds: np.ndarray, horizon: int) -
         broken = running & ~np.isfinite(np.c_[after, rewards]).all(axis=1)
         if broken.any():
             raise InputError(
-                f"The plant gave a reading or reward that is not finite at step {t + 1}, from state "
-                f"{states[broken][0]} and action {actions[broken][0]}. If the run blew up, let the "
-                "plant end the episode before it does."
+                f"The plant gave a reading or reward that is not finite at step {t + 1}, from "
+                f"state {states[broken][0]} and action {actions[broken][0]}. If the run blew up, "
+                "let the plant end the episode before it does."
             )
         yield Step(running, states, actions, np.where(running, rewards, 0), after, ended & running)
         states, running = after, running & ~ended & ~cut
@@ -69,7 +69,9 @@ def connect(controller: Controller, spec: Spec) -> tuple[Callable[[int], Policy]
     if len(drives) != len(spec.action):
         raise InputError(f"The controller must drive all of {', '.join(spec.action)}.")
     if controller.period and spec.period and abs(controller.period / spec.period - 1) > 0.05:
-        notes.append(f"The controller's period is {controller.period:g}, the plant's {spec.period:g}.")
+        notes.append(
+            f"The controller's period is {controller.period:g}, the plant's {spec.period:g}."
+        )
 
     def start(batch: int) -> Policy:
         step = controller.start(batch)
@@ -78,14 +80,16 @@ def connect(controller: Controller, spec: Spec) -> tuple[Callable[[int], Policy]
     return start, notes
 
 
-def _match(role: str, ours: tuple[str, ...], theirs: tuple[str, ...], notes: list[str]) -> list[int]:
+def _match(
+    role: str, ours: tuple[str, ...], theirs: tuple[str, ...], notes: list[str]
+) -> list[int]:
     names = [identifier(name) for name in theirs]
     if set(ours) <= set(names):
         return [names.index(name) for name in ours]
     if len(ours) != len(names):
         raise InputError(
-            f"The controller has {len(ours)} {role} column(s) ({', '.join(ours)}) but the plant has "
-            f"{len(names)} ({', '.join(names)}). Use the plant that the log came from."
+            f"The controller has {len(ours)} {role} column(s) ({', '.join(ours)}) but the plant "
+            f"has {len(names)} ({', '.join(names)}). Use the plant that the log came from."
         )
     if names[0] not in ("c1", "u1"):
         pairs = ", ".join(f"{a} is {b}" for a, b in zip(ours, names, strict=True))

@@ -62,7 +62,10 @@ def evaluate(
     if log is None:
         if starts is not None:
             raise InputError("A plant picks its own starts. Use --starts with --log.")
-        count, discount = 100 if episodes is None else episodes, 1.0 if discount is None else discount
+        count, discount = (
+            100 if episodes is None else episodes,
+            1.0 if discount is None else discount,
+        )
         return _on_plant(controller, plant, count, horizon, discount, seed, progress)
     if episodes is not None:
         raise InputError("--episodes counts runs on a plant. Use it with --plant.")
@@ -98,7 +101,9 @@ def _on_plant(
             progress("Running episodes", (first + len(rows) * (t + 1) / len(weights)) / count)
     doubts = ["One episode gives no interval. Raise --episodes."] * (count == 1)
     if horizon and np.any(~ended & (lengths < len(weights))):
-        doubts.append(f"The plant cut episodes short of --horizon, at step {lengths[~ended].min()}.")
+        doubts.append(
+            f"The plant cut episodes short of --horizon, at step {lengths[~ended].min()}."
+        )
     mean = float(returns.mean())
     reach = stdtrit(count - 1, 0.95) * returns.std(ddof=1) / np.sqrt(count) if count > 1 else 0.0
     estimate = Estimate(mean, float(mean - reach), float(mean + reach), tuple(doubts))

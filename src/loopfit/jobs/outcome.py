@@ -55,7 +55,9 @@ class LogOutcome:
 
 def check_reward(log: Log) -> None:
     if not log.roles.reward:
-        raise InputError("No reward was given. Give a column or a formula, such as -(level - 12)**2.")
+        raise InputError(
+            "No reward was given. Give a column or a formula, such as -(level - 12)**2."
+        )
 
 
 def seeded(seed: int) -> np.random.Generator:

@@ -52,10 +52,11 @@ def record(
         raise InputError(f"--steps must be from 1 to {MOST_STEPS:,}, not {steps}.")
     rng, episodes = seeded(seed), open_plant(plant)
     spec = episodes.spec
-    if controller is None:
-        start, notes = (lambda batch: _random(spec, rng)), []
-    else:
-        start, notes = connect(as_controller(controller), spec)
+    start, notes = (
+        (lambda batch: _random(spec, rng), [])
+        if controller is None
+        else connect(as_controller(controller), spec)
+    )
 
     batches: list[list[Step]] = []
     left = steps
@@ -101,5 +102,7 @@ def _columns(spec: Spec, batches: list[list[Step]]) -> dict[str, np.ndarray]:
         ("terminated", rows.terminated.astype(int)),
     ]
     if len(dict(columns)) < len(columns):
-        raise InputError(f"The plant's names clash in a log: {[c[0] for c in columns]}. Rename one.")
+        raise InputError(
+            f"The plant's names clash in a log: {[c[0] for c in columns]}. Rename one."
+        )
     return {name: np.ascontiguousarray(column) for name, column in columns}

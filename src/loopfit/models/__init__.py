@@ -1,0 +1,1 @@
+"""Plants fitted to a log, and where they hold."""

@@ -23,7 +23,9 @@ def check_log(log: Log) -> None:
     """Refuse a log that no model can be fitted to."""
     names = log.roles.state + log.roles.action
     if len(names) > MOST_COLUMNS:
-        raise InputError(f"{len(names)} states and actions are too many. Name {MOST_COLUMNS} at most.")
+        raise InputError(
+            f"{len(names)} states and actions are too many. Name {MOST_COLUMNS} at most."
+        )
     if log.measured.sum() < 2 * (len(names) + 1):
         raise InputError(
             f"The log has {log.measured.sum()} transition(s), too few to fit {len(names)} columns. "

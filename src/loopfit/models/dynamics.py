@@ -1,4 +1,4 @@
-"""Fitting how the state changes, and how much of what is left is the plant's noise or the sensor's."""
+"""Fitting how the state changes, and how much of the rest is the plant's noise or the sensor's."""
 
 from typing import NamedTuple
 

@@ -26,7 +26,7 @@ def fit_endings(arrivals: np.ndarray, ended: np.ndarray) -> Boxes:
     """
     count = arrivals.shape[1]
     ends, others = arrivals[ended], arrivals[~ended]
-    boxes = []
+    boxes: list[np.ndarray] = []
     while len(ends) and len(others) and len(boxes) < MOST_BOXES:
         options = [*_limits(ends, others)] or [_around(ends, others)]
         held = [Boxes(low[None], high[None]).contain(ends) for low, high in options]

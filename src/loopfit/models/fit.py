@@ -86,8 +86,18 @@ class Fit:
             learned = [r._replace(regression=f) for r, f in zip(rewards or [], fits, strict=True)]
             members = [
                 Model(
-                    *(spec, log.roles, coordinates, each, learned[i] if learned else None),
-                    *(self.endings, stops, logged, lost, np.array(task.charge), starts, noise),
+                    description=spec,
+                    roles=log.roles,
+                    coordinates=coordinates,
+                    dynamics=each,
+                    reward=learned[i] if learned else None,
+                    endings=self.endings,
+                    stops=stops,
+                    logged=logged,
+                    lost=lost,
+                    charge=np.array(task.charge),
+                    starts=starts,
+                    noise_table=noise,
                     caution=np.array(0.0),
                 )
                 for i, each in enumerate(dynamics)

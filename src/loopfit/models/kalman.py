@@ -64,7 +64,9 @@ def run_filter(
         state = np.where(linked[:, None], state, steps.states[rows])
         covariance = np.where(linked[:, None, None], covariance, sensor)
         near = state[..., None, :] + nudges
-        actions = np.broadcast_to(steps.actions[rows, None], (*near.shape[:-1], steps.actions.shape[1]))
+        actions = np.broadcast_to(
+            steps.actions[rows, None], (*near.shape[:-1], steps.actions.shape[1])
+        )
         inputs = coordinates.inputs(near, actions)
         ahead = near + change(inputs.reshape(-1, inputs.shape[-1])).reshape(near.shape)
         jacobian = (ahead[..., 1:, :] - ahead[..., :1, :]).mT / 1e-5
@@ -92,7 +94,9 @@ def linearise(
     carried = np.zeros((1, count, weights.size))  # the filtered state's derivative by the weights
     for place, (rows, linked) in enumerate(zip(lanes, links, strict=True)):
         ahead = (run.jacobians[rows] * linked[:, None, None]) @ carried
-        ahead.reshape(len(rows), count, count, -1)[:, range(count), range(count)] += terms[rows, None]
+        ahead.reshape(len(rows), count, count, -1)[:, range(count), range(count)] += terms[
+            rows, None
+        ]
         system[:, place, :, :-1] = run.whiteners[rows] @ ahead
         carried = (identity - run.gains[rows]) @ ahead
     system = system.reshape(-1, count, weights.size + 1)[:total]

@@ -43,7 +43,7 @@ class PlantEpisodes:
 
 
 @eqx.filter_jit
-def _reset(plant: Plant, seeds: Array) -> tuple[Any, Array, Array]:
+def _reset(plant: Plant, seeds: Any) -> tuple[Any, Array, Array]:
     def one(seed: Array) -> tuple[Any, Array, Array]:
         key, start_key, sensor_key = jax.random.split(jax.random.key(seed), 3)
         state = plant.reset(start_key)

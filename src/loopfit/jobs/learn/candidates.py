@@ -87,7 +87,7 @@ def plan(
 def _climb(
     training: Training, caution: float, refine: bool, rng: np.random.Generator
 ) -> Iterator[tuple[int, Candidate]]:
-    """A linear law by CMA-ES, which finds a stable loop; then a network from it, by its gradient."""
+    """A linear law by CMA-ES, which finds a stable loop; then a network from it, by gradient."""
     frame = training.frame
     manner = ", keeping to the log" if caution == CAUTIOUS else ""
     # Silent hidden units let this share the race's compiled rollouts.

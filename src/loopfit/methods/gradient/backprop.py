@@ -42,7 +42,7 @@ def backpropagate(
 def _update(
     objective: Objective, weights: Weights, moments: Any, size: float, starts: Any, key: Array
 ) -> tuple[Weights, Any]:
-    slope = jax.grad(objective)(weights, starts, key)
+    slope = jax.grad(objective.__call__)(weights, starts, key)
     steps, moments = _ADAM.update(jax.tree.map(_finite, slope), moments)
     return optax.tree.add_scale(weights, size, steps), moments
 

@@ -1,0 +1,1 @@
+"""The nonparametric off-policy policy gradient."""

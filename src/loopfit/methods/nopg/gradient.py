@@ -10,7 +10,7 @@ of the return is dJ = sum over rows i of mu_i carry_i de(s_i).q. We depart from 
 keeping only the nearest samples, and by sweeping q and mu from their last values.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,7 @@ from loopfit.methods.nopg.support import Rows, Support
 
 class Policy(NamedTuple):
     weights: Weights
-    log_spread: Array  # of a stochastic policy's noise, in half ranges of each action
+    log_spread: Any  # of a stochastic policy's noise, in half ranges of each action
 
 
 class Solution(NamedTuple):

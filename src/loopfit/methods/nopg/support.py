@@ -62,7 +62,9 @@ def build_support(
     order = KDTree(place(log.states), balanced_tree=False).indices
     tree = KDTree(place(log.states[order]), balanced_tree=False)
     points = np.r_[log.next_states[order], starts]
-    k = min(neighbours or _enough_neighbours(tree, place(points[:: 1 + len(points) // 500])), tree.n)
+    k = min(
+        neighbours or _enough_neighbours(tree, place(points[:: 1 + len(points) // 500])), tree.n
+    )
     centre, width = log.actions.mean(axis=0), bandwidths.action * spread(log.actions)
     actions = ((log.actions[order] - centre) / width).astype(dtype)
 
@@ -86,7 +88,7 @@ def build_support(
         rows.closeness[i] = -0.5 * (distances**2 - distances[:, :1] ** 2).T
     carries = np.r_[discount * ~log.terminated[order], np.ones(len(starts))]
     origins = np.r_[np.zeros(len(log)), np.full(len(starts), 1 / len(starts))]
-    vectors = (blocked(v).astype(dtype) for v in (rewards[order], carries, origins))
+    vectors: list[Any] = [blocked(v).astype(dtype) for v in (rewards[order], carries, origins)]
     return Support._make([rows, *vectors, centre.astype(dtype), width.astype(dtype)])
 
 

@@ -1,0 +1,1 @@
+"""Policy search by returns alone."""
