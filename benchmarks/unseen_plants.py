@@ -34,8 +34,9 @@ def true_cost(rig, parameters):
 def best_cost(rig, learned):
     """The least cost from long training on the true plant: from scratch, and from `learned`."""
     rng = np.random.default_rng(0)
-    frame, weights = learned
     plant, step_weights = rigs.RigPlant(rig), np.ones(rig.horizon)
+    frame = learned.frame._replace(low=np.array(plant.spec.low), high=np.array(plant.spec.high))
+    learned, weights = learned._replace(frame=frame), learned.weights
     objective = Objective(plant, frame, step_weights, rig.starts(4096, rng))
     searched = last(islice(evolve(objective, widen(zero(frame), 8, rng), rng), 400))
     found = [searched]

@@ -57,6 +57,10 @@ class Objective(NamedTuple):
         keys = jax.random.split(key, len(jax.tree.leaves(starts)[0]))
         return jax.vmap(total)(starts, keys).mean()
 
+    def enough(self, starts: int) -> int:
+        """As many starts as are worth `starts` runs of 200 steps: long runs need fewer."""
+        return starts // 2 ** int(np.clip(np.log2(len(self.step_weights) / 200), 0, 2))
+
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
         """Starts from the pool, and a key for the runs. NumPy does it with nothing to compile."""
         rows = rng.choice(len(jax.tree.leaves(self.pool)[0]), count, replace=False)

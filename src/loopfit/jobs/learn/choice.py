@@ -28,10 +28,16 @@ def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> J
     padded = Parameters(frame, widen(weights, GRADIENT_WIDTH, np.random.default_rng(0)))
     runs = judge.runs(padded, training.model.starts[: 2 * RUNS], BOLD * training.reward_scale)
     step_weights = training.step_weights * training.reward_scale
-    returns = runs.rewards[..., : len(step_weights)].mean(axis=1) @ step_weights
-    score = np.quantile(np.nan_to_num(returns, nan=-1e30, neginf=-1e30), 0.25)
+    returns = runs.rewards[..., : len(step_weights)] @ step_weights
+    score = np.quantile(_tempered(np.nan_to_num(returns, nan=-1e30, neginf=-1e30)).mean(1), 0.25)
     bare = candidate._replace(parameters=Parameters(frame, narrow(weights)))
     return Judged(bare, judge.estimate(padded), float(score))
+
+
+def _tempered(returns: np.ndarray) -> np.ndarray:
+    """[rivals, starts]. A few rivals that blow up at the log's edge must not decide the pick."""
+    usual = np.quantile(returns, 0.6, axis=0)
+    return np.maximum(returns, usual - np.maximum(np.abs(usual), np.median(np.abs(usual))))
 
 
 def pick(judge: Judge, judged: list[Judged]) -> tuple[list[Judged], str]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import equinox as eqx
 import numpy as np
 
-from loopfit.controller.pipeline import Frame, Weights
+from loopfit.controller.pipeline import Frame, Parameters, Weights
+from loopfit.jobs.learn.starts import training_starts
 from loopfit.methods.regulator import regulator
 from loopfit.models.coordinates import spread
 from loopfit.models.fit import Fit
@@ -13,7 +14,6 @@ from loopfit.models.plant import Model
 from loopfit.rollout import Objective
 from loopfit.task import Task
 
-STARTS = 4096
 # Runs last at least this long. Steps past the horizon count a little, so that slow drift is seen.
 SHORTEST, PAST_HORIZON = 150, 0.05
 # Runs last no longer than this, unless the plant is slower still.
@@ -35,15 +35,16 @@ class Training:
         log = fit.log
         rewards = np.append(log.rewards[~log.terminated], log.rewards.min())
         scale = float(rewards.std()) if np.ptp(rewards) else abs(rewards[0] - task.charge)
-        starts = _starts(fit, model.starts, rng).astype(np.float32)
-        model = eqx.tree_at(lambda model: model.starts, model, starts)
         frame = _frame(fit, model)
-        return cls(frame, model, _step_weights(fit, task) / scale, scale, regulator(fit, frame))
+        first = regulator(fit, frame)
+        starts = training_starts(fit, model, Parameters(frame, first), rng)
+        model = eqx.tree_at(lambda model: model.starts, model, starts)
+        return cls(frame, model, _step_weights(fit, task) / scale, scale, first)
 
     def objective(self, caution: float) -> Objective:
         price = np.array(caution * self.reward_scale, dtype=np.float32)
         plant = eqx.tree_at(lambda model: model.caution, self.model, price)
-        pool = plant.start(plant.starts, np.arange(STARTS) * 997)
+        pool = plant.start(plant.starts, np.arange(len(plant.starts)) * 997)
         return Objective(plant, self.frame, self.step_weights, pool)
 
     def shortened(self, caution: float, share: float, settled: bool = False) -> Objective:
@@ -58,14 +59,6 @@ def _folded(weights: np.ndarray, steps: int) -> np.ndarray:
     folded = weights.copy()
     folded[steps - steps // 5 : steps] += weights[steps:].sum() / (steps // 5)
     return folded
-
-
-def _starts(fit: Fit, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The task's starts, blurred since they are a small sample, and a quarter from all the log."""
-    blur = 0.3 * starts.std(axis=0) + 0.02
-    drawn = rng.choice(starts, STARTS) + blur * rng.standard_normal((STARTS, starts.shape[1]))
-    drawn[::4] = fit.coordinates.encode(rng.choice(fit.log.states, STARTS // 4))
-    return drawn
 
 
 def _step_weights(fit: Fit, task: Task) -> np.ndarray:

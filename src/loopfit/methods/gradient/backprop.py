@@ -30,11 +30,12 @@ def backpropagate(
     rate: float = 0.03,
 ) -> Iterator[Weights]:
     """Yields the weights after each update. `bound` is on a return's slope by the state."""
-    placed = objective._replace(plant=_Tamed(objective.plant, np.array(bound / STARTS))).placed()
+    starts = objective.enough(STARTS)
+    placed = objective._replace(plant=_Tamed(objective.plant, np.array(bound / starts))).placed()
     weights, moments = jax.device_put((weights, fresh_moments(_ADAM, weights)))
     for update in range(updates):
         size = rate * min((update + 1) / 10, 1.0, 1.5 * (1 - update / updates))
-        weights, moments = _update(placed, weights, moments, size, *objective.draw(STARTS, rng))
+        weights, moments = _update(placed, weights, moments, size, *objective.draw(starts, rng))
         yield jax.device_get(weights)
 
 

@@ -29,7 +29,7 @@ def evolve(
     A generation shares its starts and noise. New ones each time make the search's mean wander,
     so what is yielded is its average over about the last tenth of the generations.
     """
-    placed = objective.placed()
+    placed, starts = objective.placed(), objective.enough(STARTS)
     average = flatten(weights)
     moving = np.ones(len(average), dtype=bool) if free is None else flatten(free) != 0
     vectors = np.tile(average, (POPULATION, 1))
@@ -37,7 +37,7 @@ def evolve(
     state = search.init(average[moving], step)
     while True:
         vectors[:, moving] = candidates = search.ask(state, rng)
-        returns = _returns(placed, unflatten(vectors, weights), *objective.draw(STARTS, rng))
+        returns = _returns(placed, unflatten(vectors, weights), *objective.draw(starts, rng))
         state = search.tell(state, candidates, np.asarray(returns, dtype=float))
         average = average.copy()
         average[moving] += min(1, 10 / state.generation) * (state.mean - average[moving])
@@ -48,9 +48,9 @@ def best_of(
     objective: Objective, rivals: list[Weights], rng: np.random.Generator, rounds: int = 8
 ) -> int:
     """Which of a few weights does best on the same starts."""
-    placed = objective.placed()
+    placed, starts = objective.placed(), objective.enough(STARTS)
     population = stack((rivals * POPULATION)[:POPULATION])
-    returns = [_returns(placed, population, *objective.draw(STARTS, rng)) for _ in range(rounds)]
+    returns = [_returns(placed, population, *objective.draw(starts, rng)) for _ in range(rounds)]
     return int(np.argmax(np.nan_to_num(np.mean(returns, axis=0)[: len(rivals)], nan=-np.inf)))
 
 

@@ -89,7 +89,8 @@ class Judge:
         )
         at = np.unravel_index(drawn.ravel(), runs.rewards.shape)
         inputs = coordinates.inputs(runs.states[at], np.nan_to_num(runs.actions[at]))
-        outside, rows, blame = self.fit.region.locate(inputs)
+        # Most cost falls in brief transients at full action, where errors have no time to grow.
+        outside, rows, blame = self.fit.region.locate(inputs, np.repeat([1.0, 2.0], 1000))
         errors = (self.fit.reward_errors[rows] * ~runs.stopped[at])[:1000]
         bias = errors.mean() * live.sum()
         by_steps, by_cost = outside.reshape(2, -1).mean(axis=1)
