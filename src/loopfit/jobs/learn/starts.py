@@ -27,7 +27,7 @@ def training_starts(
 
 
 def _recoverable(fit: Fit, model: Model, regulator: Parameters, starts: np.ndarray) -> np.ndarray:
-    """Where a plain regulator is not lost, on unlike models. Hopeless starts would drown the rest."""
+    """Where a plain regulator is not lost on unlike models. Hopeless starts drown the rest."""
     coordinates, dynamics = fit.coordinates, fit.dynamics
     memory = pipeline.fresh_memory(regulator.frame, (len(starts),))
     fine = np.ones(len(starts), dtype=bool)

@@ -1,0 +1,94 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import loopfit
+from loopfit.cli.main import main
+from tests.helpers import first_order, linear_law, write_csv
+
+LEARN = ["learn", "log.csv", "--state", "x", "--action", "u", "--reward", "-x^2"]
+COMMAND = [sys.executable, "-m", "loopfit"]
+
+
+@pytest.fixture
+def run(here, monkeypatch, capsys):
+    write_csv("log.csv", first_order())
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["loopfit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_two_processes_with_one_seed_save_the_same_file(run, here):
+    for name in "ab":
+        done = subprocess.run([*COMMAND, *LEARN, "--out", name, "--json"], capture_output=True)
+        result = json.loads(done.stdout)
+        assert (result["transitions"], result["warnings"]) == (299, [])
+        assert set(result["estimate"]) == {"return", "low", "high", "trusted"}
+    assert (here / "a").read_bytes() == (here / "b").read_bytes()
+    again = json.loads(run("evaluate", "a", "--log", "log.csv", "--json")[1])
+    assert again["estimate"]["return"] == pytest.approx(result["estimate"]["return"], rel=0.01)
+
+
+def test_ctrl_c_saves_the_best_so_far(run):
+    endless = ["--method", "nopg", "--updates", "1000000000", "--out", "a", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *LEARN, *endless], **pipes) as process:
+        reports = (line for line in process.stderr if "Training" in line)
+        next(reports), next(reports)  # the second comes from a candidate at work
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, result["interrupted"]) == (0, True)
+    step = loopfit.load("a").start()
+    assert step([1.0]) < 0 < step([-1.0])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--state", "speed"], "no column 'speed'"),
+        (["--reward", "-x^"], "Cannot read the formula"),
+        (["--reward", "-y^2"], "uses 'y'"),
+        (["--out", "log.csv"], "is an input"),
+        (["--out", "absent/a"], "Cannot write"),
+        (["--limits", "u=3"], "pump=0:100"),
+        (["--horizon", "inf"], "--discount below 1"),
+        (["--starts", "absent.csv"], "Cannot read"),
+    ],
+)
+def test_a_mistake_exits_2_before_any_work(run, here, options, cause):
+    before = (here / "log.csv").read_bytes()
+    code, out, error = run(*LEARN, "--out", "a", *options)
+    assert (code, out, error.count("\n")) == (2, "", 1)
+    assert cause in error
+    assert [path.read_bytes() for path in here.iterdir()] == [before]
+
+
+def test_evaluate_takes_several_logs_and_a_table_of_starts(run, here):
+    linear_law(1.0).save("a")
+    (here / "starts.csv").write_text("x\n1\n")
+    task = ["--starts", "starts.csv", "--discount", 0.95]
+    code, out, _ = run("evaluate", "a", "--log", "log.csv", "log.csv", *task)
+    assert code == 0
+    assert "598 transitions in 2 episode(s)" in out
+    assert "Estimated return: -2.551" in out
+
+
+def test_the_heater_boards_file_unedited(run, data):
+    columns = ["--state", "Temperature 1,Temperature 2", "--action", "Heater 1,Heater 2"]
+    reward = ["--reward", "-(temperature_1 - 45)^2 - (temperature_2 - 40)^2"]
+    log = data / "real/tclab_mimo_data.txt"
+    code, out, _ = run("learn", log, *columns, *reward, "--out", "a", "--json")
+    result = json.loads(out)
+    assert code == 0
+    assert result["estimate"]["return"] > result["log_return"]
+    assert np.all(loopfit.load("a").start()([25, 25]) > 70)
+    assert np.all(loopfit.load("a").start()([60, 55]) < 30)

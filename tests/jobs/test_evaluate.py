@@ -1,0 +1,99 @@
+import gymnasium
+import numpy as np
+import pytest
+
+import loopfit
+from loopfit import InputError, Log, evaluate
+from loopfit.plants import LinearQuadratic
+from tests.helpers import first_order_log, linear_law
+
+PLANT_FILE = """
+import gymnasium
+from neighbour import NAME
+
+def make():
+    return gymnasium.make(NAME)
+
+def broken():
+    return 1 / 0
+
+def blows_up():
+    return gymnasium.wrappers.TransformReward(make(), lambda reward: float("nan"))
+"""
+
+
+def test_the_estimate_is_the_closed_form():
+    estimate = evaluate(linear_law(1.0), first_order_log(), discount=0.95, starts=[[1]]).estimate
+    assert estimate.value == pytest.approx(-2.551, abs=0.001)
+    assert estimate.low < -2.551 < estimate.high
+    assert estimate.trusted
+
+
+def test_a_start_outside_the_log_is_not_trusted():
+    log = first_order_log(reach=0.1)
+    estimate = evaluate(linear_law(1.0), log, discount=0.95, starts=[[1]]).estimate
+    assert not estimate.trusted
+    assert "no data" in estimate.doubts[0]
+
+
+def test_a_recordings_end_is_no_failure():
+    x, u = np.random.default_rng(0).normal(size=(2, 15))
+    after, episode = 0.9 * x + 0.1 * u, np.arange(15) // 5
+    names = {"state": "x", "action": "u"}
+    log = Log.from_arrays(x, u, -np.ones(15), next_observations=after, episode=episode, **names)
+    result = evaluate(linear_law(1.0), log, discount=0.9)
+    assert result.as_dict()["transitions"] == 15
+    assert result.estimate.value == pytest.approx(-10)
+
+
+def test_a_runaway_controller_gets_a_bad_untrusted_estimate():
+    log = first_order_log(reach=2.0, pole=1.05, gain=3.0, noise=0.02)
+    result = evaluate(linear_law(0.1), log, horizon=200)
+    assert not result.estimate.trusted
+    assert result.estimate.high < 50 * result.log_return
+    assert "no improvement" in result.warnings[-1]
+
+
+def test_on_a_plant_the_interval_holds_the_exact_value():
+    gain = np.array([[1.0, 2.0]])
+    controller = linear_law(gain[:, ::-1], ("x2", "x1"), ("u1",))  # matched by name
+    estimate = evaluate(controller, plant="linear-quadratic", episodes=3000, discount=0.9).estimate
+    exact = LinearQuadratic().value(gain, 0.9)
+    assert 1.08 * exact < estimate.low < exact < estimate.high < 0.92 * exact
+
+
+def test_gymnasium_returns_are_those_of_a_plain_loop(here):
+    controller = linear_law([[0.0, 5.0, 1.0]], ("a", "b", "c"), limit=2.0)
+    env, step, totals = gymnasium.make("Pendulum-v1"), controller.start(), [0.0] * 3
+    for i in range(3):
+        reading, _ = env.reset(seed=7 + i)
+        for _ in range(200):
+            reading, reward, *_ = env.step(np.float32(step(reading)))
+            totals[i] += reward
+    (here / "rig.py").write_text(PLANT_FILE)
+    (here / "neighbour.py").write_text("NAME = 'Pendulum-v1'")
+    for plant in ("Pendulum-v1", "rig.py:make", env):
+        assert evaluate(controller, plant=plant, episodes=3, seed=7).returns == pytest.approx(
+            totals
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "either --log or --plant"),
+        ({"plant": "pendulm"}, "Did you mean 'pendulum'"),
+        ({"plant": "cartpole"}, "3 state column.*has 4"),
+        ({"plant": "pendulum", "episodes": 0}, "--episodes"),
+        ({"plant": "absent.py:make"}, "no file"),
+        ({"plant": "rig.py:absent"}, "no function"),
+        ({"plant": "rig.py:broken"}, "ZeroDivisionError.*line 9"),
+        ({"plant": "rig.py:blows_up"}, "not finite at step 1"),
+        ({"log": first_order_log()}, "Read the log with those columns"),
+    ],
+)
+def test_refusals(here, options, cause):
+    (here / "rig.py").write_text(PLANT_FILE)
+    (here / "neighbour.py").write_text("NAME = 'Pendulum-v1'")
+    with pytest.raises(InputError, match=cause):
+        loopfit.evaluate(linear_law([[0.0, 0.0, 0.0]], ("a", "b", "c")), **options)
