@@ -90,5 +90,5 @@ def test_the_heater_boards_file_unedited(run, data):
     result = json.loads(out)
     assert code == 0
     assert result["estimate"]["return"] > result["log_return"]
-    assert np.all(loopfit.load("a").start()([25, 25]) > 70)
-    assert np.all(loopfit.load("a").start()([60, 55]) < 30)
+    assert np.all(loopfit.load("a").start()([40, 30]) > 70)
+    assert np.all(loopfit.load("a").start()([50, 45]) < 30)

@@ -90,7 +90,7 @@ def test_it_points_along_the_true_gradient():
         kernel = (log, log.rewards, starts, 0.9, widths)
         value, slope = sparse(frame, Policy(weights, np.zeros(1)), kernel, None, 64)
         errors.append(abs(value / plant.value(gain, 0.9, starts) - 1))
-    assert errors[1] < min(0.1, errors[0] / 2)
+    assert errors[1] < min(0.2, errors[0] / 3)  # the kernel blurs less, and the bias falls
     assert cosine(-slope.weights.output.weight, plant.gradient(gain, 0.9, starts)) > 0.95
 
 

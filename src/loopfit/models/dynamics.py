@@ -29,10 +29,13 @@ class DynamicsFit(NamedTuple):
     errors: np.ndarray  # of each one's predicted reading
 
 
-def fit_dynamics(coordinates: Coordinates, steps: Steps, rng: np.random.Generator) -> DynamicsFit:
+def fit_dynamics(
+    coordinates: Coordinates, steps: Steps, rng: np.random.Generator, terms: int = 400
+) -> DynamicsFit:
+    """Picks from a dictionary of about `terms`. With none, the model is linear."""
     inputs = coordinates.inputs(steps.states, steps.actions)
     changes = coordinates.wrapped(steps.next_states - steps.states)
-    words = dictionary(inputs, min(400, 50 * inputs.shape[1]), rng)
+    words = dictionary(inputs, min(terms, 50 * inputs.shape[1]), rng)
     usual = np.ones(len(inputs), dtype=bool)
     for splits in (1, SPLITS):
         choice = _by_output(words, inputs[usual], changes[usual], splits)
@@ -49,7 +52,7 @@ def fit_dynamics(coordinates: Coordinates, steps: Steps, rng: np.random.Generato
     if steps.linked.mean() < 0.5 or changes.shape[1] > MOST_FILTERED_STATES:
         doubts[1::2] = variances[::-1] / 2  # nothing here tells the two kinds of noise apart
     elif np.any(variances[0] > 1e-5 * changes.var(axis=0) + 1e-9):
-        noisy = _fit_with_sensor_noise(coordinates, steps, variances[0], rng)
+        noisy = _fit_with_sensor_noise(coordinates, steps, variances[0], rng, terms)
         if noisy:
             words, choice, variances, doubts, errors = noisy
     doubts[::2, 0] += kicks
@@ -78,13 +81,17 @@ def _usual(errors: np.ndarray, changes: np.ndarray) -> np.ndarray:
 
 
 def _fit_with_sensor_noise(
-    coordinates: Coordinates, steps: Steps, unexplained: np.ndarray, rng: np.random.Generator
+    coordinates: Coordinates,
+    steps: Steps,
+    unexplained: np.ndarray,
+    rng: np.random.Generator,
+    terms: int,
 ) -> tuple[Dictionary, Choice, np.ndarray, np.ndarray, np.ndarray] | None:
     """Maximum likelihood in the weights and both noises; None if the sensors look exact."""
     total, count = steps.states.shape
     inputs = coordinates.inputs(steps.states, steps.actions)
     changes = coordinates.wrapped(steps.next_states - steps.states)
-    words = dictionary(inputs, min(40 * inputs.shape[1], 500 // count), rng)
+    words = dictionary(inputs, min(terms, 40 * inputs.shape[1], 500 // count), rng)
     weights = np.hstack([p.solve("polynomial") for p in plain_problems(words, inputs, changes)])
     logs = np.log(np.stack([unexplained, unexplained]) / 3)
     nudges = 1e-3 * np.r_[np.zeros((1, 2 * count)), np.eye(2 * count)].reshape(-1, 2, count)

@@ -118,7 +118,10 @@ def fit_log(log: Log, rng: np.random.Generator) -> Fit:
     inputs = coordinates.inputs(states, log.actions)
     steps = Steps(states, log.actions, arrivals, log.linked).keep(log.measured & free_motion(log))
     dynamics = fit_dynamics(coordinates, steps, rng)
-    doubts += fit_doubts(coordinates, dynamics)
+    if unsound := fit_doubts(coordinates, dynamics):
+        # Nonlinear terms would only imitate what is missing, and mislead far from the log.
+        dynamics = fit_dynamics(coordinates, steps, rng, terms=0)
+    doubts += unsound
 
     arrivals = np.where(log.measured[:, None], arrivals, states + dynamics.best.change(inputs))
     marks = np.stack([log.terminated & ~log.failed, log.failed])

@@ -69,26 +69,31 @@ class Model(Plant):
 
     def step(self, state: ModelState, action: Array, key: Array) -> tuple[ModelState, Array, Array]:
         now = state.state
-        inputs = self.coordinates.inputs(now, action)
-        after = self.coordinates.wrapped(now + self.dynamics.change(inputs) + self._noise(state)[0])
-        # A start beyond a stop is not pulled back to it.
-        low, high = jnp.minimum(self.stops.low, now), jnp.maximum(self.stops.high, now)
-        after = jnp.clip(after, low, high)
-        lost = ~jnp.all((after >= self.lost.low) & (after <= self.lost.high))
+        after, lost = self.move(now, action, self._noise(state)[0])
         after = jnp.where(lost | state.stopped, now, after)
-        reward, ended, failed = self._outcome(now, action, after)
+        reward, ended, failed = self.outcome(now, action, after)
         lost |= ~jnp.isfinite(reward)
         reward = jnp.where(state.stopped | ~jnp.isfinite(reward), state.charge, reward)
         charge = jax.lax.stop_gradient(jnp.minimum(state.charge, reward))
         stopped = state.stopped | lost | failed
-        reward -= self.caution * self._straying(now, inputs[-len(action) :])
+        reward -= self.caution * self._straying(now, action)
         return ModelState(after, state.place + 1, stopped, charge), reward, ended & ~stopped
+
+    def move(self, now: Any, action: Any, noise: Any = 0.0) -> tuple[Any, Any]:
+        """The next state and whether it is lost, for one step or a batch, in NumPy or JAX."""
+        xp = now.__array_namespace__()
+        change = self.dynamics.change(self.coordinates.inputs(now, action))
+        after = self.coordinates.wrapped(now + change + noise)
+        # A start beyond a stop is not pulled back to it.
+        after = xp.clip(after, xp.minimum(self.stops.low, now), xp.maximum(self.stops.high, now))
+        return after, ~xp.all((after >= self.lost.low) & (after <= self.lost.high), axis=-1)
 
     def _noise(self, state: ModelState) -> Array:
         table = jnp.asarray(self.noise_table)
         return self.dynamics.noise * table[state.place % len(table)]
 
-    def _outcome(self, now: Array, action: Array, after: Array) -> tuple[Array, Array, Array]:
+    def outcome(self, now: Any, action: Any, after: Any) -> tuple[Any, Any, Any]:
+        """The reward, a good end and a failure, for one step or a batch, in NumPy or JAX."""
         before, arrived = self.coordinates.decode(now), self.coordinates.decode(after)
         at_end = self.roles.values(arrived, action, arrived)
         formulas = map(self.roles.formula, (self.roles.terminal, self.roles.fail))
@@ -100,10 +105,10 @@ class Model(Plant):
             bonus = self.reward.bonuses[0] * ended + self.reward.bonuses[1] * failed
             return self.reward(self.coordinates, now, action) + bonus, ended, failed
         formula = self.roles.formula(self.roles.reward)
-        reward = formula(self.roles.values(before, action, arrived)) if formula else jnp.zeros(())
+        reward = formula(self.roles.values(before, action, arrived)) if formula else 0.0 * ended
         return reward, ended, failed
 
-    def _straying(self, state: Array, scaled_action: Array) -> Array:
-        point = jnp.concatenate([state, scaled_action])
+    def _straying(self, state: Array, action: Array) -> Array:
+        point = jnp.concatenate([state, self.coordinates.inputs(state, action)[-len(action) :]])
         outside = point - jnp.clip(point, self.logged.low, self.logged.high)
         return jnp.sum(outside**2 + TIE_BREAK * point**2)

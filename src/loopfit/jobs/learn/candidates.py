@@ -17,6 +17,7 @@ from loopfit.methods.nopg import train as nopg
 from loopfit.methods.nopg.support import Bandwidths, build_support, usual_bandwidth
 from loopfit.methods.search.evolve import best_of, evolve
 from loopfit.methods.weights import narrow, widen, zero
+from loopfit.models.resample import resample
 from loopfit.task import Task
 
 METHODS = ("auto", "nopg", "nopg-s", "cma-es", "backprop")
@@ -28,12 +29,20 @@ RACE_GENERATIONS, FINAL_GENERATIONS = 40, 220
 NOPG_UPDATES = 500
 # Each is tried: the state's as a share of Scott's rule, and the action's in standard deviations.
 NOPG_BANDWIDTHS = ((0.25, 1.0), (0.15, 0.5), (0.3, 0.7))
+MODEL_BANDWIDTHS = ((0.25, 1.0), (0.15, 1.0))
+MOST_PAIRED_ACTIONS = 3
 
 
 class Candidate(NamedTuple):
     method: str
     name: str
     parameters: Parameters
+
+
+class Kernel(NamedTuple):
+    log: Log
+    widths: Bandwidths
+    where: str  # for the candidate's name
 
 
 class Trial(NamedTuple):
@@ -61,6 +70,7 @@ def plan(
     training: Training,
     bandwidth: float | None,
     updates: int | None,
+    rng: np.random.Generator,
 ) -> list[Trial]:
     """The trials of a method, the longest first."""
     race = Trial(partial(_race, training), len(RACERS) * RACE_GENERATIONS + FINAL_GENERATIONS)
@@ -73,15 +83,23 @@ def plan(
     ]
     if method in ("cma-es", "backprop"):
         return [race, *climbs] if method == "cma-es" else climbs
-    widths = [Bandwidths(share * usual_bandwidth(log), action) for share, action in NOPG_BANDWIDTHS]
+    kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])
     if bandwidth is not None:
-        widths = [Bandwidths(bandwidth, bandwidth)]
-    elif method == "auto" or len(log) > 50_000:
-        widths = widths[: 2 if method == "auto" else 1]
+        kernels = [Kernel(log, Bandwidths(bandwidth, bandwidth), "")]
+    elif method == "auto":
+        kernels = kernels[:2]
+        if len(log.roles.action) <= MOST_PAIRED_ACTIONS:
+            made = resample(training.model, rng)
+            kernels += _kernels(made, " on the model", MODEL_BANDWIDTHS)
     count = updates or NOPG_UPDATES
-    run = partial(_nopg, log, task, training, widths, count, method == "nopg-s")
-    on_log = Trial(run, len(widths) * count)
-    return [race, on_log, *climbs] if method == "auto" else [on_log]
+    run = partial(_nopg, task, training, kernels, count, method == "nopg-s")
+    by_nopg = Trial(run, len(kernels) * count)
+    return [race, by_nopg, *climbs] if method == "auto" else [by_nopg]
+
+
+def _kernels(log: Log, where: str, widths: tuple[tuple[float, float], ...]) -> list[Kernel]:
+    usual = usual_bandwidth(log)
+    return [Kernel(log, Bandwidths(share * usual, action), where) for share, action in widths]
 
 
 def _climb(
@@ -125,28 +143,30 @@ def _race(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, C
 
 
 def _nopg(
-    log: Log,
     task: Task,
     training: Training,
-    widths: list[Bandwidths],
+    kernels: list[Kernel],
     updates: int,
     stochastic: bool,
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, Candidate]]:
     frame = training.frame._replace(smooth=np.array(True))
     discount = min(task.discount, float(np.clip(1 - 2 / len(training.step_weights), 0.9, 0.99)))
-    # Taking a constant from every step, those after the end included, changes no ranking.
-    usual = np.median(log.rewards)
-    after_end = log.terminated * (log.failed * task.charge - usual) * discount / (1 - discount)
-    rewards = (log.rewards - usual + after_end) / training.reward_scale
     starts = training.model.coordinates.decode(training.model.starts[:256])
     method = "nopg-s" if stochastic else "nopg"
-    neighbours = None
-    for width in sorted(widths, reverse=True):
-        support = build_support(log, rewards, starts, discount, width, neighbours)
-        neighbours = support.rows.neighbours.shape[1]  # enough for the rest, and compiled already
+    # Supports of one shape share a compiled update. The widest kernel needs the most neighbours.
+    rows, neighbours = max(len(kernel.log) for kernel in kernels), None
+    for log, widths, where in sorted(
+        kernels, key=lambda each: (-len(each.log), -each.widths.state)
+    ):
+        # Taking a constant from every step, those after the end included, changes no ranking.
+        usual = np.median(log.rewards)
+        after_end = log.terminated * (log.failed * task.charge - usual) * discount / (1 - discount)
+        rewards = (log.rewards - usual + after_end) / training.reward_scale
+        support = build_support(log, rewards, starts, discount, widths, neighbours, room=rows)
+        neighbours = support.rows.neighbours.shape[1]
         first = widen(zero(frame), GRADIENT_WIDTH, rng)
         seed = int(rng.integers(2**31)) if stochastic else None
-        name = f"network by {method.upper()}, bandwidths {width.state:.2g} and {width.action:.2g}"
+        name = f"network by {method.upper()}{where}, bandwidths {widths[0]:.2g} and {widths[1]:.2g}"
         for done, weights in nopg.train(frame, first, support, updates, seed):
             yield done, Candidate(method, name, Parameters(frame, weights))

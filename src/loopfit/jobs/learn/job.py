@@ -83,7 +83,8 @@ def learn(
     judge = Judge(fit, rivals, task, max(len(task.weights), len(training.step_weights)))
     progress("Fitting models", 1)
 
-    trials = plan(method, fit.log if method == "auto" else log, task, training, bandwidth, updates)
+    samples = fit.log if method == "auto" else log
+    trials = plan(method, samples, task, training, bandwidth, updates, rng)
     judged, interrupted = _run(trials, lambda c: judge_candidate(judge, training, c), rng, progress)
     ranked, reason = pick(judge, judged)
     winner, estimate, _ = ranked[0]

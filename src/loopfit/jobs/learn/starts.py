@@ -9,20 +9,25 @@ from loopfit.models.plant import Model
 
 STARTS = 4096
 TRIAL_STEPS = 100
+# Fewer starts than this say little of where the next run will begin.
+FEW = 8
 
 
 def training_starts(
     fit: Fit, model: Model, regulator: Parameters, rng: np.random.Generator
 ) -> np.ndarray:
-    """Half are the task's, a quarter are logged rows, and a quarter mix the logged ranges."""
+    """The task's starts, logged rows, and starts with some readings moved anywhere in the log."""
     blur = 0.3 * model.starts.std(axis=0) + 0.02  # since they are a small sample
     drawn = rng.choice(model.starts, STARTS) + blur * rng.standard_normal((STARTS, len(blur)))
     logged = fit.coordinates.encode(fit.log.states)
-    drawn[::2] = rng.choice(logged, STARTS // 2)
+    drawn[::4] = rng.choice(logged, STARTS // 4)
     # A pendulum that was only ever dropped from the top must still get up from rest.
-    mixed = rng.uniform(*np.quantile(logged, [0.05, 0.95], axis=0), (STARTS // 4, len(blur)))
-    fair = _recoverable(fit, model, regulator, mixed)
-    drawn[::4][fair] = mixed[fair]
+    share = drawn[1 :: 2 if len(model.starts) < FEW else 4]
+    anywhere = rng.uniform(*np.quantile(logged, [0.02, 0.98], axis=0), share.shape)
+    lots = rng.random(share.shape)
+    moved = np.where(lots <= np.maximum(0.4, lots.min(axis=1, keepdims=True)), anywhere, share)
+    fair = _recoverable(fit, model, regulator, moved)
+    share[fair] = moved[fair]
     return drawn.astype(np.float32)
 
 

@@ -55,8 +55,9 @@ def build_support(
     bandwidths: Bandwidths,
     neighbours: int | None = None,
     dtype: type = np.float32,
+    room: int = 0,
 ) -> Support:
-    """`neighbours` is chosen from the kernel's mass unless it is given."""
+    """`neighbours` is chosen from the kernel's mass unless given. `room` pads a shorter log."""
     place = _metric(log, bandwidths.state)
     # In the order of a tree's leaves, neighbours in space are neighbours in memory.
     order = KDTree(place(log.states), balanced_tree=False).indices
@@ -68,8 +69,9 @@ def build_support(
     centre, width = log.actions.mean(axis=0), bandwidths.action * spread(log.actions)
     actions = ((log.actions[order] - centre) / width).astype(dtype)
 
-    blocks = -(-len(points) // BLOCK)
-    size = 16 * -(-len(points) // (16 * blocks))
+    total = max(len(log), room) + len(starts)
+    blocks = -(-total // BLOCK)
+    size = 16 * -(-total // (16 * blocks))
 
     def blocked(array: np.ndarray, mode: Any = "constant") -> np.ndarray:
         padding = [(0, blocks * size - len(array))] + [(0, 0)] * (array.ndim - 1)
