@@ -23,7 +23,8 @@ def training_starts(
     drawn[::4] = rng.choice(logged, STARTS // 4)
     # A pendulum that was only ever dropped from the top must still get up from rest.
     share = drawn[1 :: 2 if len(model.starts) < FEW else 4]
-    anywhere = rng.uniform(*np.quantile(logged, [0.02, 0.98], axis=0), share.shape)
+    low, high = np.quantile(logged, [0.02, 0.98], axis=0)
+    anywhere = rng.uniform(low, high, share.shape)
     lots = rng.random(share.shape)
     moved = np.where(lots <= np.maximum(0.4, lots.min(axis=1, keepdims=True)), anywhere, share)
     fair = _recoverable(fit, model, regulator, moved)
