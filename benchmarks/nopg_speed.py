@@ -29,9 +29,9 @@ DISCOUNT, UPDATES = 0.99, 500
 
 def problem(count, seed=0):
     log = common.pendulum_log(common.pendulum_scatter(count, seed))
-    none, limit = np.zeros(0, dtype=int), np.array([2.0])
+    limit = np.array([2.0])
     centre, scale = log.states.mean(axis=0), log.states.std(axis=0)
-    frame = Frame(centre, scale, none, none, -limit, limit, 0 * limit, np.array(True))
+    frame = Frame.plain(centre, scale, -limit, limit)._replace(smooth=np.array(True))
     rewards = (log.rewards - np.median(log.rewards)) / log.rewards.std()
     widths = Bandwidths(0.25 * usual_bandwidth(log), 1.0)
     first = widen(zero(frame), 32, np.random.default_rng(seed))

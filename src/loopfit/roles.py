@@ -22,18 +22,46 @@ class Roles:
     episode: str | None = None
     time: str | None = None
     angle: tuple[str, ...] = ()
+    disturbance: tuple[str, ...] = ()  # measured, and not moved by the controller
+    track: tuple[str, ...] = ()  # the states that follow setpoints
 
     def __post_init__(self) -> None:
         for role, names in (("state", self.state), ("action", self.action)):
             if not names:
                 raise InputError(f"No {role} column was named. Give --{role} NAME.")
-        both = self.state + self.action
-        for name in both:
-            if both.count(name) > 1:
-                raise InputError(f"'{name}' is named twice in --state and --action. Name it once.")
-        for name in self.angle:
-            if name not in self.state:
-                raise InputError(f"--angle '{name}' is not a state. Add it to --state.")
+        for options, names in (
+            ("--state, --action and --disturbance", self.state + self.drives),
+            ("--angle", self.angle),
+            ("--track", self.track),
+        ):
+            for name in names:
+                if names.count(name) > 1:
+                    raise InputError(f"'{name}' is named twice in {options}. Name it once.")
+        for role in ("angle", "track"):
+            for name in getattr(self, role):
+                if name not in self.state:
+                    raise InputError(f"--{role} '{name}' is not a state. Add it to --state.")
+        for name in set(self.targets) & set(self.state + self.drives):
+            raise InputError(f"--track gives the setpoint '{name}' itself. Leave that column out.")
+        if len(self.track) > len(self.action):
+            raise InputError(
+                f"{len(self.action)} action(s) cannot hold {len(self.track)} setpoints. "
+                "Give --track no more names than --action."
+            )
+
+    @property
+    def drives(self) -> tuple[str, ...]:
+        """What moves the plant."""
+        return self.action + self.disturbance
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(identifier(f"target_{name}") for name in self.track)
+
+    @property
+    def observation(self) -> tuple[str, ...]:
+        """What a controller is given, in order."""
+        return self.state + self.disturbance + self.targets
 
     @property
     def next_state(self) -> tuple[str, ...]:
@@ -42,18 +70,16 @@ class Roles:
     @property
     def variables(self) -> tuple[str, ...]:
         """What a formula may use."""
-        return self.state + self.action + self.next_state
+        return self.state + self.drives + self.next_state + self.targets
 
     def formula(self, text: str | None) -> Formula | None:
         """`text` as a formula in the variables; None where only the log's columns can give it."""
         formula = Formula(text) if text else None
         return None if formula is None or formula.unknown(self.variables) else formula
 
-    def values(self, state: Any, action: Any, next_state: Any) -> dict[str, Any]:
-        """The variables by name, from arrays whose last axis is the column."""
-        columns = [
-            part[..., i] for part in (state, action, next_state) for i in range(part.shape[-1])
-        ]
+    def values(self, *parts: Any) -> dict[str, Any]:
+        """The variables by name, from arrays that hold them in order along their last axes."""
+        columns = [part[..., i] for part in parts for i in range(part.shape[-1])]
         return dict(zip(self.variables, columns, strict=True))
 
 

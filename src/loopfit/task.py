@@ -1,21 +1,19 @@
 """What a return means: from which starts, over how many steps, and at what price for failing."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from loopfit.errors import InputError, suggest
-from loopfit.formula import identifier
+from loopfit.errors import InputError
 from loopfit.log import Log
-
-Limits = Mapping[str, tuple[float, float]]
 
 MOST_STEPS = 20_000
 # The bounds on a horizon that is chosen for the user.
 SHORTEST, LONGEST = 50, 500
 MOST_STARTS = 256
+# Fewer starts than this say little of where the next run will begin.
+FEW_STARTS = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Estimate:
     low: float
     high: float
     doubts: tuple[str, ...] = ()
+    breaches: tuple[str, ...] = ()  # of --keep, as predicted
 
     @property
     def trusted(self) -> bool:
@@ -107,6 +106,7 @@ def define_task(
     starts: np.ndarray | None = None,
     horizon: float | None = None,
     discount: float = 1.0,
+    keep: np.ndarray | None = None,
 ) -> Task:
     """Fill in from the log what the user left out. `settling` is the plant's, in steps."""
     lengths = log.lengths
@@ -127,6 +127,8 @@ def define_task(
     starts_from = "given" if starts is not None else "episodes" if episodic else "rows"
     if starts is None:
         starts = log.states[log.first] if episodic else log.states
+        if keep is not None and np.any(inside := (np.clip(starts, *keep) == starts).all(axis=1)):
+            starts = starts[inside]
     if len(starts) > MOST_STARTS:
         starts = starts[np.random.default_rng(0).choice(len(starts), MOST_STARTS, replace=False)]
     whole = horizon if horizon == math.inf else int(horizon)
@@ -138,20 +140,6 @@ def failure_charge(log: Log) -> float:
     rewards = log.rewards if log.terminated.all() else log.rewards[~log.terminated]
     charge = min(rewards.min(), 0.0)
     return float(charge if charge < rewards.max() else 2 * charge or -1.0)
-
-
-def action_limits(log: Log, limits: Limits | None) -> tuple[np.ndarray, np.ndarray]:
-    """The logged range of each action, where `limits` does not give another."""
-    low, high = log.actions.min(axis=0), log.actions.max(axis=0)
-    for name, (least, most) in (limits or {}).items():
-        if identifier(name) not in log.roles.action:
-            hint = suggest(name, log.roles.action)
-            raise InputError(f"--limits names '{name}', which is not an action. {hint}")
-        if not -math.inf < least < most < math.inf:
-            raise InputError(f"--limits {name}={least}:{most} needs finite ends, the lower first.")
-        column = log.roles.action.index(identifier(name))
-        low[column], high[column] = least, most
-    return low, high
 
 
 def _steps_that_count(discount: float) -> float:

@@ -26,7 +26,7 @@ def plant_of(log):
 
 def pole_and_gain(fit):
     (a, b), units = fit.slopes, fit.coordinates
-    return a.item(), (b * units.scale / units.action_scale).item()
+    return a.item(), (b * units.scale / units.drive_scale).item()
 
 
 def test_a_linear_plant_is_found_exactly():

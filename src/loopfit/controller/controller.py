@@ -32,9 +32,16 @@ class Controller:
         pairs = zip(frame.low.tolist(), frame.high.tolist(), strict=True)
         return dict(zip(self.roles.action, pairs, strict=True))
 
-    def start(self, batch: int | None = None) -> "Running":
-        """A step function with fresh memory, for one loop or for `batch` loops side by side."""
-        return Running(self, () if batch is None else (batch,))
+    @property
+    def history(self) -> int:
+        return len(self.parameters.frame.lags)
+
+    def start(self, batch: int | None = None, *, action: Any = None) -> "Running":
+        """A step function with fresh memory, for one loop or for `batch` loops side by side.
+
+        Give the `action` that is now applied to take over from it without a bump.
+        """
+        return Running(self, () if batch is None else (batch,), action)
 
     def save(self, path: PathLike) -> None:
         file.write(path, file.Contents(self.parameters, self.roles, self.period, self.origin))
@@ -43,25 +50,32 @@ class Controller:
 class Running:
     """A controller with its memory. `status` is that of the last call, and 0 when all is fine."""
 
-    def __init__(self, controller: Controller, batch: tuple[int, ...]) -> None:
-        self._controller = controller
-        self._shape = (*batch, len(controller.roles.state))
-        self._memory = pipeline.fresh_memory(controller.parameters.frame, batch)
+    def __init__(self, controller: Controller, batch: tuple[int, ...], action: Any) -> None:
+        self._controller, self._batch = controller, batch
+        if action is not None:
+            action = self._checked("action", action, controller.roles.action)
+            if not np.isfinite(action).all():
+                raise InputError(f"Cannot take over from the action {action}. Give finite numbers.")
+        self._memory = pipeline.fresh_memory(controller.parameters.frame, batch, action)
         self.status: Any = pipeline.FINE
 
     def __call__(self, observation: Any) -> np.ndarray:
-        reading = np.atleast_1d(np.asarray(observation, dtype=float))
-        if reading.shape != self._shape:
-            raise InputError(
-                f"The observation has shape {reading.shape}, but the controller takes "
-                f"{self._shape}: {', '.join(self._controller.roles.state)}, in that order."
-            )
+        reading = self._checked("observation", observation, self._controller.roles.observation)
         with np.errstate(all="ignore"):  # the status reports it
             self._memory, action, status = pipeline.guarded_step(
                 self._controller.parameters, self._memory, reading
             )
         self.status = status.tolist()
         return action
+
+    def _checked(self, what: str, values: Any, names: tuple[str, ...]) -> np.ndarray:
+        array, shape = np.atleast_1d(np.asarray(values, dtype=float)), (*self._batch, len(names))
+        if array.shape != shape:
+            raise InputError(
+                f"The {what} has shape {array.shape}, but the controller takes {shape}: "
+                f"{', '.join(names)}, in that order."
+            )
+        return array
 
 
 def load(path: PathLike) -> Controller:

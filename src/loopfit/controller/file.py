@@ -15,7 +15,7 @@ from loopfit.files import PathLike, replacing
 from loopfit.roles import Roles
 
 FORMAT_VERSION = 1
-_TYPES = {"frame.angles": np.int64, "frame.lags": np.int64, "frame.smooth": np.bool_}
+_TYPES = {"frame.smooth": bool} | {f"frame.{name}": np.int64 for name in ("angles", "tracked", "lags")}
 
 
 class Contents(NamedTuple):
@@ -32,12 +32,12 @@ def to_tensors(parameters: Parameters) -> dict[str, np.ndarray]:
         "output": parameters.weights.output,
         **{f"hidden.{i}": layer for i, layer in enumerate(parameters.weights.hidden)},
     }
-    tensors: dict[str, np.ndarray] = {}
+    tensors = {"integral": parameters.weights.integral}
     for prefix, group in groups.items():
-        for field, array in group._asdict().items():
-            name = f"{prefix}.{field}"
-            tensors[name] = np.array(array, dtype=_TYPES.get(name, np.float64), order="C")
-            tensors[name].flags.writeable = False
+        tensors |= {f"{prefix}.{field}": array for field, array in group._asdict().items()}
+    for name, array in tensors.items():
+        tensors[name] = np.array(array, dtype=_TYPES.get(name, np.float64), order="C")
+        tensors[name].flags.writeable = False
     return tensors
 
 
@@ -46,7 +46,8 @@ def from_tensors(tensors: Mapping[str, np.ndarray]) -> Parameters:
         return Layer(tensors[f"{prefix}.weight"], tensors[f"{prefix}.bias"])
 
     depth = sum(name.startswith("hidden.") for name in tensors) // 2
-    weights = Weights(tuple(layer(f"hidden.{i}") for i in range(depth)), layer("output"))
+    hidden = tuple(layer(f"hidden.{i}") for i in range(depth))
+    weights = Weights(hidden, layer("output"), tensors["integral"])
     return Parameters(Frame(*(tensors[f"frame.{field}"] for field in Frame._fields)), weights)
 
 
@@ -73,7 +74,8 @@ def read(path: PathLike) -> Contents:
                 f"reads version {FORMAT_VERSION}. Upgrade loopfit."
             )
         stored = description["roles"]
-        names = {role: tuple(stored[role]) for role in ("state", "action", "angle")}
+        lists = ("state", "action", "angle", "disturbance", "track")
+        names = {role: tuple(stored[role]) for role in lists}
         roles, parameters = Roles(**(stored | names)), from_tensors(tensors)
         _check(parameters, roles)
         return Contents(parameters, roles, description["period"], dict(description["origin"]))
@@ -89,17 +91,25 @@ def read(path: PathLike) -> Contents:
 
 
 def _check(parameters: Parameters, roles: Roles) -> None:
-    frame, (hidden, output) = parameters
-    readings, actions, width = len(roles.state), len(roles.action), frame.feature_count
-    fits = frame.centre.shape == frame.scale.shape == (readings,)
-    fits &= frame.low.shape == frame.high.shape == frame.safe.shape == output.bias.shape
-    for layer in hidden:
-        fits &= layer.weight.shape == (width, *layer.bias.shape)
-        width = len(layer.bias)
-    fits &= output.weight.shape == (frame.feature_count + width * bool(hidden), actions)
-    fits &= output.bias.shape == (actions,) and set(frame.angles) <= set(range(readings))
-    if not fits:
+    frame, (hidden, output, integral) = parameters
+    readings, actions = len(roles.state + roles.disturbance), len(roles.action)
+    features, tracked = frame.feature_count, len(roles.track)
+    widths = [features, *(len(layer.bias) for layer in hidden)]
+    shapes = [
+        *((array, (readings,)) for array in (frame.centre, frame.scale)),
+        *((a, (actions,)) for a in (frame.low, frame.high, frame.rate, frame.safe, output.bias)),
+        (frame.known, (2, readings + len(frame.angles))),
+        (frame.blend, (frame.signal_count, features) if frame.blend.size else (0, 0)),
+        (frame.tracked, (tracked,)),
+        (frame.integral, (tracked, actions)),
+        (integral, (2, tracked)),
+        *((layer.weight, (widths[i], *layer.bias.shape)) for i, layer in enumerate(hidden)),
+        (output.weight, (features + widths[-1] * bool(hidden), actions)),
+    ]
+    indices = {*frame.angles, *frame.tracked}
+    if any(array.shape != shape for array, shape in shapes) or indices - set(range(readings)):
         raise ValueError("its arrays do not fit together")
     finite = all(np.isfinite(array).all() for array in to_tensors(parameters).values())
-    if not finite or np.any((frame.safe < frame.low) | (frame.safe > frame.high)):
+    positive = np.all(np.r_[frame.scale, frame.rate, frame.high - frame.low] > 0)
+    if not (finite and positive and np.all((frame.low <= frame.safe) & (frame.safe <= frame.high))):
         raise ValueError("it holds impossible numbers")

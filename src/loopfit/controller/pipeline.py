@@ -1,15 +1,22 @@
-"""A controller's step: features, dense layers, a head, limits.
+"""A controller's step: features, dense layers, a head, an integral, limits.
 
 It is written against the array API, so JAX trains the very code that NumPy runs. Every function
-takes one sample, or a batch with any leading axes.
+takes one sample, or a batch with any leading axes. An action's level is -1 to 1 over its limits.
 """
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from loopfit.formula import wrap
+
 Array = Any  # of NumPy or of JAX
 
-FINE = 0
-NOT_FINITE = 1
+FINE, NOT_FINITE, OUTSIDE = 0, 1, 2
+# A reading this many scales away counts as not finite, so single precision never overflows.
+ABSURD = 1e9
+# After a take-over, the share of its range that an action may move by: 0, then this, doubling.
+FIRST_OPENING = 1 / 128
 
 
 class Layer(NamedTuple):
@@ -22,6 +29,8 @@ class Weights(NamedTuple):
 
     hidden: tuple[Layer, ...]
     output: Layer
+    # [2, tracked]: the logs of the integral's gain, and of the error at which it levels off.
+    integral: Array = np.zeros((2, 0))
 
 
 class Frame(NamedTuple):
@@ -30,16 +39,45 @@ class Frame(NamedTuple):
     centre: Array  # [readings]
     scale: Array  # [readings]
     angles: Array  # the indices of the readings that wrap
+    known: Array  # [2, scaled readings]: the least and the greatest that the log covers
+    tracked: Array  # the indices of the readings that follow setpoints
     lags: Array  # 1 to the number of past steps that the features use
+    blend: Array  # [signals, features]; if it is empty, the signals are the features
+    integral: Array  # [tracked, actions]: the levels that each scaled error adds in a step
     low: Array  # [actions]
     high: Array  # [actions]
+    rate: Array  # [actions]: the most change in a step
     safe: Array  # [actions]: the answer to a reading that is not finite
     smooth: Array  # the head reaches the limits through tanh, and not by clipping alone
 
+    @classmethod
+    def plain(cls, centre: Array, scale: Array, low: Array, high: Array, angles: Any = ()) -> "Frame":
+        """No memory, no setpoints, no bound on the rate, and every reading known."""
+        none = np.zeros(0, dtype=int)
+        return cls(
+            centre=centre,
+            scale=scale,
+            angles=np.array(angles, dtype=int),
+            known=np.outer([-ABSURD, ABSURD], np.ones(len(centre) + len(angles))),
+            tracked=none,
+            lags=none,
+            blend=np.zeros((0, 0)),
+            integral=np.zeros((0, len(low))),
+            low=low,
+            high=high,
+            rate=high - low,
+            safe=np.clip(0.0, low, high),
+            smooth=np.array(False),
+        )
+
+    @property
+    def signal_count(self) -> int:
+        readings = len(self.centre) + len(self.angles)
+        return readings + len(self.tracked) + len(self.lags) * (readings + len(self.low))
+
     @property
     def feature_count(self) -> int:
-        readings = len(self.centre) + len(self.angles)
-        return readings + len(self.lags) * (readings + len(self.low))
+        return self.blend.shape[1] or self.signal_count
 
 
 class Parameters(NamedTuple):
@@ -48,81 +86,146 @@ class Parameters(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """The past, newest first."""
-
-    readings: Array  # [lags, readings]
-    actions: Array  # [lags, actions], as applied
+    readings: Array  # [lags, scaled readings], newest first
+    actions: Array  # [lags or 1, actions], as applied, newest first
+    offset: Array  # [actions]: the integral, as a level
     started: Array  # until then, the past is taken to equal the first reading
+    opening: Array  # 1, or less just after a take-over
 
 
-def fresh_memory(frame: Frame, batch: tuple[int, ...] = ()) -> Memory:
+def fresh_memory(frame: Frame, batch: tuple[int, ...] = (), action: Array = None) -> Memory:
+    """With an `action`, the controller takes over from it. Otherwise it starts from the safe one."""
     xp = frame.centre.__array_namespace__()
-    past = (*batch, len(frame.lags))
+    lags, actions = len(frame.lags), len(frame.low)
+    last = frame.safe if action is None else xp.clip(action, frame.low, frame.high)
     return Memory(
-        xp.broadcast_to(frame.centre, (*past, len(frame.centre))),
-        xp.broadcast_to(frame.safe, (*past, len(frame.safe))),
+        xp.zeros((*batch, lags, len(frame.centre) + len(frame.angles))),
+        xp.broadcast_to(last[..., None, :], (*batch, max(lags, 1), actions)),
+        xp.zeros((*batch, actions)),
         xp.zeros(batch, dtype=bool),
+        xp.ones(batch) * (action is None),
     )
 
 
 def step(
     parameters: Parameters, memory: Memory, observation: Array, noise: Array = 0.0
 ) -> tuple[Memory, Array]:
-    """The action for one observation. `noise`, in half ranges, is added before the limits."""
+    """The action for the readings and then any setpoints. `noise` is added to its level."""
     frame, weights = parameters
     xp = observation.__array_namespace__()
-    past = xp.where(memory.started[..., None, None], memory.readings, observation[..., None, :])
-    inputs = _features(frame, observation, past, memory.actions)
-    level = _network(weights, inputs)
-    level = xp.where(frame.smooth, xp.tanh(level), level) + noise
+    now, misses = scaled(frame, observation), errors(frame, observation)
+    past = xp.where(memory.started[..., None, None], memory.readings, now[..., None, :])
+    level = _law(parameters, signals(frame, now, misses, past, memory.actions)) + noise
+    low, high = _bounds(frame, memory)
+    offset = memory.offset
+    if len(frame.tracked):
+        level = level + offset
+        gain, width = xp.exp(weights.integral[0, :]), xp.exp(weights.integral[1, :])
+        push = (gain * width * xp.tanh(misses / width)) @ frame.integral
+        # Anti-windup: the integral grows only as far as the action can follow it.
+        down, up = levels(frame, low) - level, levels(frame, high) - level
+        offset = offset + xp.clip(push, xp.minimum(down, 0.0), xp.maximum(up, 0.0))
     middle, half = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
-    action = xp.clip(middle + half * level, frame.low, frame.high)
-    started = xp.ones_like(memory.started)
-    return Memory(_push(past, observation), _push(memory.actions, action), started), action
+    action = xp.clip(middle + half * level, low, high)
+    readings, actions = _push(past, now), _push(memory.actions, action)
+    return Memory(readings, actions, offset, xp.ones_like(memory.started), memory.opening), action
 
 
 def guarded_step(
     parameters: Parameters, memory: Memory, observation: Array
 ) -> tuple[Memory, Array, Array]:
-    """`step` with a status. What is not finite gives the safe action and is not remembered."""
+    """`step` as it is deployed: with a status, a safe action and a take-over.
+
+    An observation that is not finite is not remembered, and sends the action to the safe one as
+    fast as the rate allows.
+    """
+    frame, weights = parameters
     xp = observation.__array_namespace__()
-    new, action = step(parameters, memory, observation)
-    fine = xp.all(xp.isfinite(observation), axis=-1) & xp.all(xp.isfinite(action), axis=-1)
-    action = xp.where(fine[..., None], action, parameters.frame.safe)
-    readings = xp.where(fine[..., None, None], new.readings, memory.readings)
-    kept = Memory(readings, _push(memory.actions, action), memory.started | fine)
-    return kept, action, xp.where(fine, FINE, NOT_FINITE)
+    now, misses = scaled(frame, observation), errors(frame, observation)
+    fine = xp.all(xp.abs(xp.concat([now, misses], axis=-1)) < ABSURD, axis=-1)
+    inside = xp.all((now >= frame.known[0, :]) & (now <= frame.known[1, :]), axis=-1)
+
+    offset = memory.offset
+    if len(frame.tracked):
+        # At a take-over, the integral starts at what would hold the action if there were no error.
+        still = xp.zeros_like(memory.readings) + now[..., None, :]
+        resting = _law(parameters, signals(frame, now, 0 * misses, still, memory.actions))
+        taking = ~memory.started & (memory.opening == 0)
+        held = levels(frame, memory.actions[..., 0, :]) - resting
+        offset = xp.where(taking[..., None], held, offset)
+    rate = xp.minimum(frame.rate, memory.opening[..., None] * (frame.high - frame.low))
+    eased = Parameters(frame._replace(rate=rate), weights)
+    new, action = step(eased, memory._replace(offset=offset), observation)
+
+    action = xp.where(fine[..., None], action, xp.clip(frame.safe, *_bounds(frame, memory)))
+    kept = Memory(
+        xp.where(fine[..., None, None], new.readings, memory.readings),
+        _push(memory.actions, action),
+        xp.where(fine[..., None], new.offset, memory.offset),
+        memory.started | fine,
+        xp.minimum(2 * memory.opening + FIRST_OPENING, 1.0),
+    )
+    return kept, action, xp.where(fine, xp.where(inside, FINE, OUTSIDE), NOT_FINITE)
 
 
-def _features(frame: Frame, observation: Array, past: Array, past_actions: Array) -> Array:
-    xp = observation.__array_namespace__()
-    parts = [scaled(frame, observation)]
-    for lag in range(len(frame.lags)):
-        level = (2 * past_actions[..., lag, :] - frame.high - frame.low) / (frame.high - frame.low)
-        parts += [scaled(frame, past[..., lag, :]), level]
-    return xp.concat(parts, axis=-1)
-
-
-def scaled(frame: Frame, reading: Array) -> Array:
-    """An angle gives its sine in its own place, and its cosine at the end."""
-    offset = reading - frame.centre
+def scaled(frame: Frame, observation: Array) -> Array:
+    """The readings. An angle gives its sine in its own place, and its cosine at the end."""
+    offset = observation[..., : len(frame.centre)] - frame.centre
     if len(frame.angles) == 0:
         return offset / frame.scale
-    xp = reading.__array_namespace__()
+    xp = observation.__array_namespace__()
     wraps = xp.any(xp.arange(len(frame.centre))[:, None] == frame.angles, axis=1)
     cosines = xp.cos(xp.take(offset, frame.angles, axis=-1)) - 1
     return xp.concat([xp.where(wraps, xp.sin(offset), offset) / frame.scale, cosines], axis=-1)
 
 
-def _network(weights: Weights, inputs: Array) -> Array:
-    xp = inputs.__array_namespace__()
+def levels(frame: Frame, action: Array) -> Array:
+    return (2 * action - frame.high - frame.low) / (frame.high - frame.low)
+
+
+def signals(frame: Frame, now: Array, errors: Array, past: Array, past_actions: Array) -> Array:
+    """The scaled readings, the errors, each past reading less the present one, each past level."""
+    xp = now.__array_namespace__()
+    parts = [now, errors]
+    if len(frame.lags):
+        history = (past - now[..., None, :], levels(frame, past_actions))
+        parts += [xp.reshape(part, (*now.shape[:-1], -1)) for part in history]
+    return xp.concat(parts, axis=-1)
+
+
+def errors(frame: Frame, observation: Array) -> Array:
+    """Each setpoint less its reading, scaled. An angle goes the short way round."""
+    xp = observation.__array_namespace__()
+    if len(frame.tracked) == 0:
+        return observation[..., :0]
+    misses = observation[..., len(frame.centre) :] - xp.take(observation, frame.tracked, axis=-1)
+    if len(frame.angles):
+        wraps = xp.any(frame.tracked[:, None] == frame.angles, axis=1)
+        misses = xp.where(wraps, wrap(misses), misses)
+    return misses / xp.take(frame.scale, frame.tracked)
+
+
+def features(frame: Frame, signals: Array) -> Array:
+    return signals @ frame.blend if len(frame.blend) else signals
+
+
+def _law(parameters: Parameters, signals: Array) -> Array:
+    frame, (hidden, output, _) = parameters
+    xp = signals.__array_namespace__()
+    inputs = features(frame, signals)
     count = inputs.shape[-1]
-    level = inputs @ weights.output.weight[:count] + weights.output.bias
-    if not weights.hidden:
-        return level
-    for layer in weights.hidden:
-        inputs = xp.tanh(inputs @ layer.weight + layer.bias)
-    return level + inputs @ weights.output.weight[count:]
+    level = inputs @ output.weight[:count, :] + output.bias
+    if hidden:
+        for layer in hidden:
+            inputs = xp.tanh(inputs @ layer.weight + layer.bias)
+        level = level + inputs @ output.weight[count:, :]
+    return xp.where(frame.smooth, xp.tanh(level), level)
+
+
+def _bounds(frame: Frame, memory: Memory) -> tuple[Array, Array]:
+    """What the limits and the rate allow in this step."""
+    xp, last = memory.actions.__array_namespace__(), memory.actions[..., 0, :]
+    return xp.maximum(frame.low, last - frame.rate), xp.minimum(frame.high, last + frame.rate)
 
 
 def _push(past: Array, newest: Array) -> Array:

@@ -28,15 +28,16 @@ def read_log(
     episode: str | None = None,
     time: str | None = None,
     angle: Names = (),
+    disturbance: Names = (),
+    track: Names = (),
 ) -> Log:
     """Read a CSV file, a mapping from names to columns, or a list of either.
 
     The arguments are the command line's options of the same names.
     """
     columns = (split_names(state), split_names(action))
-    return read_as(
-        source, Roles(*columns, reward, terminal, fail, episode, time, split_names(angle))
-    )
+    others = (split_names(angle), split_names(disturbance), split_names(track))
+    return read_as(source, Roles(*columns, reward, terminal, fail, episode, time, *others))
 
 
 def read_as(source: Sources, roles: Roles) -> Log:

@@ -1,6 +1,6 @@
 """`evaluate`: a controller's return, measured on a plant or estimated from a log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
 from loopfit.controller import Controller
+from loopfit.envelope import Envelope
 from loopfit.errors import InputError
 from loopfit.files import PathLike
 from loopfit.io.plants import open_plant
@@ -15,7 +16,9 @@ from loopfit.io.read import Sources, read_as, read_starts
 from loopfit.jobs.drive import as_controller, connect, drive
 from loopfit.jobs.outcome import LogOutcome, check_reward, seeded
 from loopfit.log import Log
+from loopfit.log.slow import slowed
 from loopfit.methods.value.judge import Judge
+from loopfit.models.assemble import assemble
 from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
 from loopfit.task import Estimate, check_horizon, define_task, step_weights
@@ -69,10 +72,13 @@ def evaluate(
         return _on_plant(controller, plant, count, horizon, discount, seed, progress)
     if episodes is not None:
         raise InputError("--episodes counts runs on a plant. Use it with --plant.")
-    if horizon is None and discount is None:  # the quantity that it was learned for
-        horizon, discount = controller.origin.get("horizon"), controller.origin.get("discount")
+    # What is not given is what the controller was learned for.
+    origin = controller.origin
+    horizon = origin.get("horizon") if horizon is None else horizon
+    discount = origin.get("discount", 1.0) if discount is None else discount
+    starts = origin.get("starts") if starts is None else starts
     log = log if isinstance(log, Log) else read_as(log, controller.roles)
-    return _on_log(controller, log, horizon, 1.0 if discount is None else discount, starts, rng)
+    return _on_log(controller, log, horizon, discount, starts, rng)
 
 
 def _on_plant(
@@ -120,21 +126,27 @@ def _on_log(
     rng: np.random.Generator,
 ) -> LogOutcome:
     roles, frame = controller.roles, controller.parameters.frame
-    if (log.roles.state, log.roles.action) != (roles.state, roles.action):
+    if (log.roles.observation, log.roles.action) != (roles.observation, roles.action):
         raise InputError(
-            f"The controller reads {', '.join(roles.state)} and drives {', '.join(roles.action)}. "
+            f"The controller reads {', '.join(roles.observation)} and drives {', '.join(roles.action)}. "
             "Read the log with those columns, in that order."
         )
-    if controller.period and log.period and abs(log.period / controller.period - 1) > 0.1:
-        raise InputError(
-            f"The controller's period is {controller.period:g} but the log's is {log.period:g}. "
-            "Give a log with the controller's period."
-        )
+    rows = controller.origin.get("rows", 1)
+    if controller.period and log.period:
+        rows = max(1, round(controller.period / log.period))
+        if abs(rows * log.period / controller.period - 1) > 0.1:
+            raise InputError(
+                f"The controller's period is {controller.period:g} but the log's is "
+                f"{log.period:g}. Give a log with that period, or with a whole fraction of it."
+            )
+    log = slowed(log, rows)
     check_horizon(horizon, discount)
     check_reward(log)
     starts = None if starts is None else read_starts(starts, roles)
     fit = fit_log(log, rng)
-    task = define_task(log, fit.settling, starts, horizon, discount)
-    _, rivals = fit.models(task, (frame.low, frame.high), rng)
-    estimate = Judge(fit, rivals, task, len(task.weights)).estimate(controller.parameters)
-    return LogOutcome(log=log, task=task, estimate=estimate, model=fit.dynamics.family)
+    asked = {name: controller.origin.get(name) for name in ("setpoints", "keep")}
+    envelope = replace(Envelope.of(log, controller.limits, **asked), safe=frame.safe)
+    task = define_task(log, fit.settling, starts, horizon, discount, envelope.keep)
+    _, rivals = assemble(fit, task, envelope, rng)
+    estimate = Judge(fit, rivals, task, envelope, len(task.weights)).estimate(controller.parameters)
+    return LogOutcome(log=log, task=task, estimate=estimate, fit=fit)

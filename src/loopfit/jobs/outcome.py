@@ -8,7 +8,10 @@ import numpy as np
 
 from loopfit.errors import InputError
 from loopfit.log import Log
-from loopfit.task import Estimate, Task
+from loopfit.models.fit import Fit
+from loopfit.task import FEW_STARTS, Estimate, Task
+
+MOST_REWARD = 1e18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,22 +19,29 @@ class LogOutcome:
     log: Log
     task: Task
     estimate: Estimate
-    model: str  # the family that predicted held-out rows best
+    fit: Fit
 
     @cached_property
-    def log_return(self) -> float:
-        """The same quantity as the estimate, for whatever made the log."""
-        return self.task.log_return(self.log)
+    def log_return(self) -> float | None:
+        """The return of whatever made the log, from its own starts. It had no setpoints."""
+        return None if self.log.roles.track else self.task.log_return(self.log)
 
     @property
-    def improves(self) -> bool:
-        """Whether the whole interval lies above the log's own return."""
+    def improves(self) -> bool | None:
+        """Whether the whole interval lies above the log's own return, where the two compare."""
+        if self.log_return is None or self.task.starts_from == "given":
+            return None
         return self.estimate.low > self.log_return + 1e-6 * abs(self.log_return)
 
     @property
     def warnings(self) -> list[str]:
-        found = [*self.log.warnings, *self.estimate.doubts]
-        if not self.improves:
+        found = [*self.log.warnings, *self.estimate.doubts, *self.estimate.breaches]
+        if self.task.starts_from == "episodes" and len(self.task.starts) < FEW_STARTS:
+            found.append(
+                f"The estimate is only for the {len(self.task.starts)} state(s) that the logged "
+                "episodes began in. For others, give --starts."
+            )
+        if self.log_return is not None and self.improves is False:
             clear = "clear " if self.estimate.value > self.log_return else ""
             found.append(
                 f"This controller is no {clear}improvement on the log: {self.estimate.value:.4g} "
@@ -48,7 +58,7 @@ class LogOutcome:
             "horizon": self.task.horizon if self.task.horizon < np.inf else "inf",
             "discount": self.task.discount,
             "starts": len(self.task.starts),
-            "model": self.model,
+            "model": self.fit.dynamics.family,
             "warnings": self.warnings,
         }
 
@@ -57,6 +67,11 @@ def check_reward(log: Log) -> None:
     if not log.roles.reward:
         raise InputError(
             "No reward was given. Give a column or a formula, such as -(level - 12)**2."
+        )
+    if np.abs(log.rewards).max() > MOST_REWARD:
+        raise InputError(
+            f"The reward reaches {np.abs(log.rewards).max():.3g}, and single precision needs it "
+            f"below {MOST_REWARD:g}. Scale it down."
         )
 
 

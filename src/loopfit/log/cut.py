@@ -17,6 +17,7 @@ GAP = 0.5
 class Transitions(NamedTuple):
     states: np.ndarray
     actions: np.ndarray
+    disturbances: np.ndarray
     rewards: np.ndarray
     next_states: np.ndarray
     terminated: np.ndarray
@@ -27,7 +28,7 @@ class Transitions(NamedTuple):
 
 def settle_roles(table: Table, roles: Roles) -> Roles:
     """Spell columns by their identifiers, and take up the columns that `record` would write."""
-    for name in roles.state + roles.action:
+    for name in roles.state + roles.drives:
         table.cells(name)
     spellings = dict(zip((h.strip().lower() for h in table.headers), table.names, strict=True))
     spare = set(table.names) - set(roles.variables)
@@ -40,7 +41,7 @@ def settle_roles(table: Table, roles: Roles) -> Roles:
 
     roles = replace(
         roles,
-        reward=column_or_formula(roles.reward),
+        reward=_tracking_reward(table, roles) if roles.track else column_or_formula(roles.reward),
         terminal=column_or_formula(roles.terminal),
         fail=column_or_formula(roles.fail),
         episode=column(roles.episode, "episode"),
@@ -52,6 +53,25 @@ def settle_roles(table: Table, roles: Roles) -> Roles:
     return roles
 
 
+def _tracking_reward(table: Table, roles: Roles) -> str:
+    """The absolute error; of several readings, each in its standard deviations."""
+    pairs = list(zip(roles.track, roles.targets, strict=True))
+    if roles.reward:
+        for name, target in pairs:
+            if target not in Formula(roles.reward).names:
+                raise InputError(
+                    f"With --track {name}, the reward must use '{target}', as in "
+                    f"-({name} - {target})^2. Or leave --reward out."
+                )
+        return roles.reward
+    parts = []
+    for name, target in pairs:
+        error = f"wrap({name} - {target})" if name in roles.angle else f"{name} - {target}"
+        size = np.ma.masked_invalid(table.numbers(name)).std()
+        parts.append(f"-abs({error})" + (f"/{size:.3g}" if len(pairs) > 1 and size else ""))
+    return " ".join(parts)
+
+
 def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[str, ...]]:
     """A table's transitions, its sample period, and notes on what was left out."""
     if len(table) < 2:
@@ -59,7 +79,7 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
             f"{table.source} has {len(table)} row(s) of numbers, which shows no motion. "
             "Record a few hundred rows."
         )
-    states, actions = table.stack(roles.state), table.stack(roles.action)
+    states, drives = table.stack(roles.state), table.stack(roles.drives)
     notes = list(table.notes)
     last, period = _recording_ends(table, roles)
     marks = [text for text in (roles.terminal, roles.fail) if text and not roles.formula(text)]
@@ -80,17 +100,18 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
         middle = angle_middle(states[:, i])
         for array in (states, next_states):
             array[:, i] = middle + wrap(array[:, i] - middle)
-    values = roles.values(states, actions, next_states)
+    targets = stand_in_targets(states, roles)
+    values = roles.values(states, drives, next_states, targets)
     rewards = _evaluate(table, roles, roles.reward, values)
-    arrived = roles.values(next_states, actions, next_states)
+    arrived = roles.values(next_states, drives, next_states, targets)
     ended, failed = (_evaluate(table, roles, t, arrived) for t in (roles.terminal, roles.fail))
 
-    complete = np.isfinite(np.c_[states, actions, next_states]).all(axis=1)
+    complete = np.isfinite(np.c_[states, drives, next_states]).all(axis=1)
     _check_finite(table, roles, complete, {"reward": rewards, "terminal": ended, "fail": failed})
     complete &= np.isfinite(rewards + ended + failed)
     notes += _missing_note(table, roles, complete)
 
-    over = _already_over(table, roles, states, actions)
+    over = _already_over(table, roles, roles.values(states, drives, states, targets))
     if np.any(over & ~last):
         notes.append(
             f"{np.sum(over & ~last)} rows of {table.source} were left out, since the task had "
@@ -104,9 +125,17 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
             "while the task runs. Check --episode, --time, --terminal and --fail."
         )
     episode = np.cumsum(np.append(False, (last | over | terminated & complete)[:-1]))[keep]
-    columns = (states, actions, rewards, next_states, terminated, failed != 0, measured)
+    inputs = np.split(drives, [len(roles.action)], axis=1)
+    columns = (states, *inputs, rewards, next_states, terminated, failed != 0, measured)
     first = np.diff(episode, prepend=-1) != 0
     return Transitions._make([*(column[keep] for column in columns), first]), period, tuple(notes)
+
+
+def stand_in_targets(states: np.ndarray, roles: Roles) -> np.ndarray:
+    """A log has no setpoints. Its own readings, shuffled, give rewards of the right size."""
+    tracked = states[:, [roles.state.index(name) for name in roles.track]]
+    known = tracked[np.isfinite(tracked).all(axis=1)]
+    return np.random.default_rng(0).choice(known, len(states)) if known.size else tracked
 
 
 def angle_middle(angles: np.ndarray) -> float:
@@ -167,21 +196,19 @@ def _evaluate(
     if others and formula.names & set(roles.variables):
         raise InputError(
             f"'{text}' uses '{others[0]}', which is neither a state nor an action, so its future "
-            "is unknown. Add it to --state, or put a number in its place."
+            "is unknown. Add it to --state or --disturbance, or put a number in its place."
         )
     with np.errstate(all="ignore"):
         return formula({name: table.numbers(name) for name in others} or values)
 
 
-def _already_over(
-    table: Table, roles: Roles, states: np.ndarray, actions: np.ndarray
-) -> np.ndarray:
+def _already_over(table: Table, roles: Roles, values: dict[str, np.ndarray]) -> np.ndarray:
     """The rows whose own state a formula says is past the end of the task."""
     over = np.zeros(len(table), dtype=bool)
     for text in (roles.terminal, roles.fail):
         formula = roles.formula(text)
-        if formula and not formula.names & set(roles.action):
-            over |= _evaluate(table, roles, text, roles.values(states, actions, states)) > 0
+        if formula and not formula.names & {*roles.action, *roles.targets}:
+            over |= _evaluate(table, roles, text, values) > 0
     return over
 
 

@@ -19,6 +19,7 @@ class Log:
     roles: Roles
     states: np.ndarray
     actions: np.ndarray
+    disturbances: np.ndarray
     rewards: np.ndarray
     next_states: np.ndarray
     terminated: np.ndarray  # the task ended here, well or badly; a recording's end is not this
@@ -89,6 +90,15 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.states)
+
+    @property
+    def drives(self) -> np.ndarray:
+        return np.c_[self.actions, self.disturbances]
+
+    @property
+    def readings(self) -> np.ndarray:
+        """What a controller would have read."""
+        return np.c_[self.states, self.disturbances]
 
     @property
     def episodes(self) -> list[slice]:

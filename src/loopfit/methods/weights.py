@@ -11,7 +11,8 @@ from loopfit.controller.pipeline import Frame, Layer, Weights
 def zero(frame: Frame) -> Weights:
     """The linear law that holds every action in the middle of its limits."""
     actions = len(frame.low)
-    return Weights((), Layer(np.zeros((frame.feature_count, actions)), np.zeros(actions)))
+    output = Layer(np.zeros((frame.feature_count, actions)), np.zeros(actions))
+    return Weights((), output, np.zeros((2, len(frame.tracked))))
 
 
 def widen(weights: Weights, width: int, rng: np.random.Generator) -> Weights:
@@ -22,18 +23,19 @@ def widen(weights: Weights, width: int, rng: np.random.Generator) -> Weights:
     extra = width - len(old.bias)
     slopes = rng.normal(size=(features, extra)) * 1.5 / np.sqrt(features)
     hidden = Layer(np.c_[old.weight, slopes], np.r_[old.bias, rng.normal(size=extra)])
-    return Weights((hidden,), Layer(np.pad(outputs, ((0, extra), (0, 0))), weights.output.bias))
+    output = Layer(np.pad(outputs, ((0, extra), (0, 0))), weights.output.bias)
+    return weights._replace(hidden=(hidden,), output=output)
 
 
 def narrow(weights: Weights) -> Weights:
     """The same controller without its silent hidden units."""
     if not weights.hidden:
         return weights
-    (hidden,), (outputs, bias) = weights
+    (hidden,), (outputs, bias), integral = weights
     heard = outputs[len(hidden.weight) :].any(axis=1)
     outputs = outputs[np.r_[np.ones(len(hidden.weight), dtype=bool), heard]]
     layers = (Layer(hidden.weight[:, heard], hidden.bias[heard]),) if heard.any() else ()
-    return Weights(layers, Layer(outputs, bias))
+    return Weights(layers, Layer(outputs, bias), integral)
 
 
 def flatten(weights: Weights) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a log cannot show, found before anything is learned from it."""
+"""Logs that no model fits, and fits that are not to be trusted."""
 
 import numpy as np
 
@@ -6,22 +6,20 @@ from loopfit.errors import InputError
 from loopfit.log import Log
 from loopfit.models.coordinates import Coordinates, spread
 from loopfit.models.dynamics import DynamicsFit
-from loopfit.models.selection import choose, plain_problems
-from loopfit.models.terms import Regression, dictionary
+from loopfit.models.kalman import Steps
+from loopfit.models.pace import longest_delay, pace
+from loopfit.models.selection import left_over
 
 MOST_COLUMNS = 64
 # Training is in single precision, with seven digits.
 MOST_OFFSET = 1e5
-# The share of an action's spread that the state must leave unexplained: to learn, and to trust.
-LEAST_EXCITATION, ENOUGH_EXCITATION = 0.01, 0.1
 LAGS = 5
-
-_EXCITE = "Record again with a small random signal added to it, held for a few samples at a time."
+SLOW = 1000  # steps to settle
 
 
 def check_log(log: Log) -> None:
     """Refuse a log that no model can be fitted to."""
-    names = log.roles.state + log.roles.action
+    names = log.roles.state + log.roles.drives
     if len(names) > MOST_COLUMNS:
         raise InputError(
             f"{len(names)} states and actions are too many. Name {MOST_COLUMNS} at most."
@@ -31,13 +29,7 @@ def check_log(log: Log) -> None:
             f"The log has {log.measured.sum()} transition(s), too few to fit {len(names)} columns. "
             "Record a few hundred rows."
         )
-    for name, column in zip(log.roles.action, log.actions.T, strict=True):
-        if np.ptp(column) == 0:
-            raise InputError(
-                f"The action '{name}' is always {column[0]:g}, so the log cannot show its effect. "
-                "Record again while it moves over its range, in steps or at random."
-            )
-    columns = np.c_[log.states, log.actions]
+    columns = np.c_[log.states, log.drives]
     offsets = np.abs(columns.mean(axis=0)) / spread(columns) * (np.ptp(columns, axis=0) > 0)
     if offsets.max() > MOST_OFFSET:
         raise InputError(
@@ -46,43 +38,16 @@ def check_log(log: Log) -> None:
         )
 
 
-def excitation_doubts(log: Log, coordinates: Coordinates, rng: np.random.Generator) -> list[str]:
-    """An action that follows from the state has an effect that cannot be told from the state's."""
-    inputs = coordinates.inputs(coordinates.encode(log.states), log.actions)
-    doubts = []
-    for column, name in enumerate(log.roles.action, inputs.shape[1] - len(log.roles.action)):
-        action, others = inputs[:, column], np.delete(inputs, column, axis=1)
-        # A law that saturates shows itself between its limits.
-        free = (action > action.min()) & (action < action.max())
-        rows = free if free.sum() >= 30 and len(np.unique(action)) > 20 else np.ones_like(free)
-        words = dictionary(others, 100, rng)
-        choice = choose(plain_problems(words, others[rows], action[rows, None])[0], 1)
-        predicted = Regression(words.terms, choice.weights).compact()(others)[:, 0]
-        excitation = np.std(action - np.clip(predicted, action.min(), action.max()))
-        cause = f"The action '{name}' is {{}} function of the state and any other actions"
-        if excitation < LEAST_EXCITATION:
-            raise InputError(f"{cause.format('a')}, so the log cannot show its effect. {_EXCITE}")
-        if excitation < ENOUGH_EXCITATION:
-            doubts.append(f"{cause.format('nearly a')}, so its effect is unsure. {_EXCITE}")
-    return doubts
+def too_few(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
+    rows, inputs = coordinates.inputs(fit.steps.states, fit.steps.drives).shape
+    if rows < 10 * (inputs + 1):
+        return [f"{rows} transitions are too few to check a model on. Record more."]
+    return []
 
 
-def fit_doubts(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
-    """Too few rows, or errors that the past predicts, which a complete state would not leave."""
-    steps = fit.steps
-    inputs = coordinates.inputs(steps.states, steps.actions)
-    if len(inputs) < 10 * (inputs.shape[1] + 1):
-        return [f"{len(inputs)} transitions are too few to check a model on. Record more."]
-    runs = np.lib.stride_tricks.sliding_window_view(steps.linked, LAGS).all(axis=1)
-    rows = np.flatnonzero(runs) + LAGS - 1
-    history = np.c_[fit.errors, steps.actions]
-    past = np.hstack([history[rows - lag] for lag in range(1, LAGS + 1)])
-    if len(rows) < 4 * past.shape[1]:
-        return []
-    now = np.c_[inputs[rows], np.ones(len(rows))]
-    before, after = (_unexplained(known, fit.errors[rows]) for known in (now, np.c_[now, past]))
-    chance = before * (past.shape[1] + 5 * np.sqrt(2 * past.shape[1])) / len(rows)
-    if np.any(before - after > chance + 0.15**2 * fit.best.change(inputs).var(axis=0) + 1e-10):
+def incomplete(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
+    """Errors that the past predicts, which a complete state would not leave."""
+    if _foreseen(coordinates, fit, np.c_[fit.errors, fit.steps.drives], 0.15):
         return [
             "Earlier rows predict what the state columns cannot, so the rig has a delay, a hidden "
             "state or a drifting load. Log what is missing, such as a speed, and add it to --state."
@@ -90,5 +55,44 @@ def fit_doubts(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
     return []
 
 
-def _unexplained(known: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return np.mean((targets - known @ np.linalg.lstsq(known, targets)[0]) ** 2, axis=0)
+def unexplained(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
+    """Even with a hidden state, errors that earlier actions predict."""
+    if _foreseen(coordinates, fit, fit.steps.drives, 0.3):
+        return [
+            "No model explains how the readings follow the action, even from earlier rows. Log "
+            "more of the rig's state, or give a longer --period."
+        ]
+    return []
+
+
+def oversampled(log: Log, coordinates: Coordinates, settling: float) -> list[str]:
+    """A plant so slow beside its log that training does not look far enough ahead."""
+    if settling < SLOW or (steps := pace(coordinates, Steps.of(log, coordinates)).min()) < SLOW / 10:
+        return []
+    period = float(f"{steps / 15:.1g}") * (log.period or 1)
+    return [
+        f"The readings take {steps} rows or more to move, too many for training to look ahead. "
+        f"Learn again with --period {period:.4g}, and run the controller at that period."
+    ]
+
+
+def _foreseen(coordinates: Coordinates, fit: DynamicsFit, history: np.ndarray, share: float) -> bool:
+    """Whether the last few rows of `history`, or the drives of one time further back, predict
+    errors that are over `share` of the motion.
+    """
+    steps, ages = fit.steps, fit.steps.ages
+    inputs = fit.best.lags.inputs(coordinates, steps.states, steps.drives)
+    least = share**2 * fit.best.change(inputs).var(axis=0) + 1e-10
+    trials = [(history, range(1, LAGS + 1))]
+    trials += [(steps.drives, range(d, d + LAGS)) for d in range(LAGS + 1, longest_delay(steps), LAGS)]
+    for columns, lags in trials:
+        rows = np.flatnonzero(ages >= lags[-1])
+        past = np.hstack([columns[rows - lag] for lag in lags])
+        if len(rows) < 4 * past.shape[1]:
+            break
+        now = np.c_[inputs[rows], np.ones(len(rows))]
+        before, after = (left_over(known, fit.errors[rows]) for known in (now, np.c_[now, past]))
+        chance = before * (past.shape[1] + 7 * np.sqrt(2 * past.shape[1])) / len(rows)
+        if np.any(before - after > chance + least):
+            return True
+    return False

@@ -1,30 +1,33 @@
 """The coordinates that models work in: standardised, with each angle as one number."""
 
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
-import equinox as eqx
 import numpy as np
+from jax.tree_util import register_dataclass
 
 from loopfit.formula import wrap
 from loopfit.log import Log
 from loopfit.log.cut import angle_middle
 
 
-class Coordinates(eqx.Module):
+@register_dataclass  # An Equinox module's method calls are too slow for NumPy's small steps.
+@dataclass(frozen=True, eq=False)
+class Coordinates:
     """A model's state is the plain readings, then the angles, each less its centre and scaled.
 
     An angle is one column, or two that hold its cosine and its sine. Modelled apart, those two
-    would drift off the circle.
+    would drift off the circle. Whatever follows them in a state is hidden, and passed over here.
     """
 
-    plain: tuple[int, ...] = eqx.field(static=True)
-    angles: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+    plain: tuple[int, ...] = field(metadata={"static": True})
+    angles: tuple[tuple[int, ...], ...] = field(metadata={"static": True})
     centre: np.ndarray
     scale: np.ndarray
     middles: np.ndarray  # of the turn in which each angle is logged
-    action_centre: np.ndarray
-    action_scale: np.ndarray
+    drive_centre: np.ndarray
+    drive_scale: np.ndarray
 
     @classmethod
     def of(cls, log: Log) -> "Coordinates":
@@ -39,14 +42,15 @@ class Coordinates(eqx.Module):
             np.r_[straight.mean(axis=0), directions],
             spread(np.c_[straight, np.sin(turning - directions)]),
             np.array([angle_middle(column) for column in turning.T]),
-            log.actions.mean(axis=0),
-            spread(log.actions),
+            log.drives.mean(axis=0),
+            spread(log.drives),
         )
 
     def encode(self, readings: np.ndarray) -> np.ndarray:
         return self.wrapped((_raw(readings, self.plain, self.angles) - self.centre) / self.scale)
 
     def decode(self, state: Any) -> Any:
+        state = state[..., : len(self.centre)]
         raw = self.centre + self.scale * state
         if not self.angles:
             return raw
@@ -71,27 +75,44 @@ class Coordinates(eqx.Module):
         turning = wrap(self._offsets(state)) / self.scale[count:]
         return xp.concat([state[..., :count], turning], axis=-1)
 
-    def inputs(self, state: Any, action: Any) -> Any:
-        """What a model's terms are made of: plain states, sines, cosines, then actions."""
+    def inputs(self, state: Any, drives: Any) -> Any:
+        """What a model's terms are made of: plain states, sines, cosines, then drives."""
+        parts = [self.state_inputs(state), self.scaled(drives)]
+        return state.__array_namespace__().concat(parts, axis=-1)
+
+    def scaled(self, drives: Any) -> Any:
+        return (drives - self.drive_centre) / self.drive_scale
+
+    def state_inputs(self, state: Any) -> Any:
         xp, count = state.__array_namespace__(), len(self.plain)
         parts = [state[..., :count]]
         if self.angles:
             offsets, scale = self._offsets(state), self.scale[count:]
             parts += [xp.sin(offsets) / scale, (xp.cos(offsets) - 1) / scale]
-        return xp.concat([*parts, (action - self.action_centre) / self.action_scale], axis=-1)
+        return xp.concat(parts, axis=-1)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each state column, its place in a model's state. An angle's two share one."""
+        places = {c: i for i, group in enumerate([*zip(self.plain), *self.angles]) for c in group}
+        return np.array([places[column] for column in sorted(places)])
+
+    @property
+    def column_scale(self) -> Any:
+        return self.scale[self.owners]
 
     def bearings(self, state: Any, towards: Any) -> Any:
         """Each angle, measured from a direction of its own."""
         return wrap(self._offsets(state) + self.centre[len(self.plain) :] - towards)
 
     def input_columns(self) -> list[int]:
-        """For each of `inputs`, the column that it comes from, among states and then actions."""
+        """For each of `inputs`, the column that it comes from, among states and then drives."""
         count = len(self.plain) + sum(map(len, self.angles))
         turning = [angle[-1] for angle in self.angles] + [angle[0] for angle in self.angles]
-        return [*self.plain, *turning, *range(count, count + len(self.action_centre))]
+        return [*self.plain, *turning, *range(count, count + len(self.drive_centre))]
 
     def _offsets(self, state: Any) -> Any:
-        return state[..., len(self.plain) :] * self.scale[len(self.plain) :]
+        return state[..., len(self.plain) : len(self.centre)] * self.scale[len(self.plain) :]
 
 
 def spread(columns: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Fitting how the state changes, and how much of the rest is the plant's noise or the sensor's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loopfit.models import kalman
 from loopfit.models.coordinates import Coordinates
 from loopfit.models.kalman import Filtered, Steps
+from loopfit.models.lags import Lags
 from loopfit.models.selection import Choice, choose, plain_problems
 from loopfit.models.terms import FAMILIES, Dictionary, Regression, dictionary
 
@@ -14,26 +15,69 @@ SPLITS = 4
 # The filter's cost grows with the fourth power of the number of states.
 MOST_FILTERED_STATES = 12
 LEAST_VARIANCE = 1e-12
+# An error this many times a large usual one is a jump. Up to 2% of rows are not fitted for that.
+JUMP = 5
 
 
 class Dynamics(NamedTuple):
-    change: Regression  # from inputs to the change of state
-    noise: np.ndarray  # [2, states]: standard deviations of the process and of the sensor
+    """A step of a plant, for one state or a batch, in NumPy or JAX."""
+
+    change: Regression  # from inputs to the change in the readings
+    noise: np.ndarray  # [2, readings]: standard deviations of the process and of the sensor
+    lags: Lags
+    friction: Any = None  # [readings]: is taken off each change, and holds a smaller one at 0
+
+    def advance(self, coordinates: Coordinates, state: Any, drives: Any, kick: Any = 0.0) -> Any:
+        change = self._rubbed(self.change(self.lags.inputs(coordinates, state, drives)) + kick)
+        return self.lags.shifted(coordinates, state, drives, change)
+
+    def moved(self, coordinates: Coordinates, motion: np.ndarray, taps: np.ndarray) -> np.ndarray:
+        """The same for the motion alone, where the taps are known from a log."""
+        taps = np.broadcast_to(taps, (*motion.shape[:-1], taps.shape[-1]))
+        change = self._rubbed(self.change(self.lags.tapped_inputs(coordinates, motion, taps)))
+        return self.lags.moved(coordinates, motion, change)
+
+    def slopes(
+        self, coordinates: Coordinates, states: np.ndarray, drives: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A and B: the next state's mean slopes by the state and by the scaled drives."""
+        count, readings, some = states.shape[1], len(coordinates.centre), 1 + len(states) // 1000
+
+        def after(nudge: np.ndarray) -> np.ndarray:
+            pushed = drives[::some] + nudge[count:] * coordinates.drive_scale
+            return self.advance(coordinates, states[::some] + nudge[:count], pushed)
+
+        columns = []
+        for nudge in 0.1 * np.eye(count + drives.shape[1]):
+            apart = after(nudge) - after(-nudge)
+            apart[:, :readings] = coordinates.wrapped(apart[:, :readings])
+            columns.append(apart.mean(axis=0) / 0.2)
+        return np.transpose(columns[:count]), np.transpose(columns[count:])
+
+    def _rubbed(self, change: Any) -> Any:
+        if self.friction is None:
+            return change
+        return change - change.__array_namespace__().clip(change, -self.friction, self.friction)
 
 
 class DynamicsFit(NamedTuple):
     family: str
     best: Dynamics
     rivals: list[Dynamics]  # fitted to halves of the log, so they spread as the fit's error does
-    steps: Steps  # those that were fitted
+    steps: Steps  # those that were fitted, each from its whole state
     errors: np.ndarray  # of each one's predicted reading
+    memory: np.ndarray | None = None  # of the observer that finds a hidden state
+    jumps: np.ndarray | None = None  # for each row, an error that is out of all proportion, or 0
+
+    def slopes(self, coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+        return self.best.slopes(coordinates, self.steps.states, self.steps.drives)
 
 
 def fit_dynamics(
     coordinates: Coordinates, steps: Steps, rng: np.random.Generator, terms: int = 400
 ) -> DynamicsFit:
     """Picks from a dictionary of about `terms`. With none, the model is linear."""
-    inputs = coordinates.inputs(steps.states, steps.actions)
+    inputs = coordinates.inputs(steps.states, steps.drives)
     changes = coordinates.wrapped(steps.next_states - steps.states)
     words = dictionary(inputs, min(terms, 50 * inputs.shape[1]), rng)
     usual = np.ones(len(inputs), dtype=bool)
@@ -41,11 +85,14 @@ def fit_dynamics(
         choice = _by_output(words, inputs[usual], changes[usual], splits)
         errors = changes - Regression(words.terms, choice.weights).compact()(inputs)
         if splits != SPLITS:
-            usual = _usual(errors, changes)
-    variances = np.stack([np.mean(errors[usual] ** 2, axis=0), np.zeros(changes.shape[1])])
+            sizes = _sizes(errors, changes)
+            usual = sizes <= max(JUMP, np.quantile(sizes, 0.98))
+    wild = _sizes(errors, changes) > JUMP
+    variances = np.stack([np.mean(errors[~wild] ** 2, axis=0), np.zeros(changes.shape[1])])
     variances += LEAST_VARIANCE
-    # Rare jumps may be a sensor's glitches or real kicks. Half the rivals take them for real.
-    kicks = np.mean(errors**2 * ~usual[:, None], axis=0)
+    # A sensor's glitch is a jump that the next row takes back.
+    undone = wild & np.roll(wild & steps.linked, -1) & (np.sum(errors * np.roll(errors, -1, 0), 1) < 0)
+    jumps = errors * (wild & ~undone & ~np.roll(undone, 1))[:, None]
     steps, errors = steps.keep(usual), errors[usual]
     doubts = np.tile(variances, (4 * SPLITS, 1, 1))
 
@@ -55,13 +102,14 @@ def fit_dynamics(
         noisy = _fit_with_sensor_noise(coordinates, steps, variances[0], rng, terms)
         if noisy:
             words, choice, variances, doubts, errors = noisy
-    doubts[::2, 0] += kicks
 
     def dynamics(weights: np.ndarray, variances: np.ndarray) -> Dynamics:
-        return Dynamics(Regression(words.terms, weights).compact(), np.sqrt(variances))
+        change = Regression(words.terms, weights).compact()
+        return Dynamics(change, np.sqrt(variances), Lags.none(coordinates))
 
     rivals = [dynamics(*pair) for pair in zip(choice.rivals, doubts, strict=True)]
-    return DynamicsFit(choice.family, dynamics(choice.weights, variances), rivals, steps, errors)
+    best = dynamics(choice.weights, variances)
+    return DynamicsFit(choice.family, best, rivals, steps, errors, jumps=jumps)
 
 
 def _by_output(words: Dictionary, inputs: np.ndarray, changes: np.ndarray, splits: int) -> Choice:
@@ -73,11 +121,10 @@ def _by_output(words: Dictionary, inputs: np.ndarray, changes: np.ndarray, split
     )
 
 
-def _usual(errors: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """All rows but the few, 2% at most, whose error is out of all proportion."""
-    sizes = np.quantile(np.abs(errors), 0.9, axis=0) + 1e-3 * changes.std(axis=0) + 1e-9
-    worst = np.max(np.abs(errors) / sizes, axis=1)
-    return worst <= max(5, np.quantile(worst, 0.98))
+def _sizes(errors: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """Each row's worst error, as a multiple of a large usual one."""
+    usual = np.quantile(np.abs(errors), 0.9, axis=0) + 1e-3 * changes.std(axis=0) + 1e-9
+    return np.max(np.abs(errors) / usual, axis=1)
 
 
 def _fit_with_sensor_noise(
@@ -89,7 +136,7 @@ def _fit_with_sensor_noise(
 ) -> tuple[Dictionary, Choice, np.ndarray, np.ndarray, np.ndarray] | None:
     """Maximum likelihood in the weights and both noises; None if the sensors look exact."""
     total, count = steps.states.shape
-    inputs = coordinates.inputs(steps.states, steps.actions)
+    inputs = coordinates.inputs(steps.states, steps.drives)
     changes = coordinates.wrapped(steps.next_states - steps.states)
     words = dictionary(inputs, min(terms, 40 * inputs.shape[1], 500 // count), rng)
     weights = np.hstack([p.solve("polynomial") for p in plain_problems(words, inputs, changes)])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loopfit.log import Log
 from loopfit.models.coordinates import Coordinates
 from loopfit.models.selection import Problem, grams, group_rows
 from loopfit.models.terms import Dictionary, Regression
@@ -21,13 +22,29 @@ class Steps(NamedTuple):
     """Transitions in a model's coordinates."""
 
     states: np.ndarray
-    actions: np.ndarray
+    drives: np.ndarray
     next_states: np.ndarray
     linked: np.ndarray  # goes on from the row before
 
+    @classmethod
+    def of(cls, log: Log, coordinates: Coordinates) -> "Steps":
+        states, arrivals = coordinates.encode(log.states), coordinates.encode(log.next_states)
+        return cls(states, log.drives, arrivals, log.linked)
+
+    @property
+    def ages(self) -> np.ndarray:
+        """How many rows of its unbroken run come before each row."""
+        rows = np.arange(len(self.linked))
+        return rows - np.maximum.accumulate(np.where(self.linked, 0, rows))
+
+    @property
+    def left(self) -> np.ndarray:
+        """How many rows of its unbroken run are left at each row, itself included."""
+        return self._replace(linked=np.append(False, self.linked[:0:-1])).ages[::-1] + 1
+
     def keep(self, rows: np.ndarray) -> "Steps":
         linked = self.linked & np.roll(rows, 1)
-        return Steps(self.states[rows], self.actions[rows], self.next_states[rows], linked[rows])
+        return Steps(self.states[rows], self.drives[rows], self.next_states[rows], linked[rows])
 
 
 class Filtered(NamedTuple):
@@ -60,12 +77,12 @@ def run_filter(
     nudges = 1e-5 * np.r_[np.zeros((1, count)), identity]
     state, covariance = np.zeros((len(variances), 1, count)), sensor
     found = []
-    for rows, linked in zip(*_lanes(steps), strict=True):
+    for rows, linked in zip(*lanes(steps), strict=True):
         state = np.where(linked[:, None], state, steps.states[rows])
         covariance = np.where(linked[:, None, None], covariance, sensor)
         near = state[..., None, :] + nudges
         actions = np.broadcast_to(
-            steps.actions[rows, None], (*near.shape[:-1], steps.actions.shape[1])
+            steps.drives[rows, None], (*near.shape[:-1], steps.drives.shape[1])
         )
         inputs = coordinates.inputs(near, actions)
         ahead = near + change(inputs.reshape(-1, inputs.shape[-1])).reshape(near.shape)
@@ -88,11 +105,11 @@ def linearise(
     """The least squares whose solution is the Gauss-Newton step from `weights`."""
     total, count = steps.states.shape
     identity = np.eye(count)
-    terms = words.terms(coordinates.inputs(run.states, steps.actions))
-    lanes, links = _lanes(steps)
-    system = np.zeros((*lanes.T.shape, count, weights.size + 1))
+    terms = words.terms(coordinates.inputs(run.states, steps.drives))
+    places, links = lanes(steps)
+    system = np.zeros((*places.T.shape, count, weights.size + 1))
     carried = np.zeros((1, count, weights.size))  # the filtered state's derivative by the weights
-    for place, (rows, linked) in enumerate(zip(lanes, links, strict=True)):
+    for place, (rows, linked) in enumerate(zip(places, links, strict=True)):
         ahead = (run.jacobians[rows] * linked[:, None, None]) @ carried
         ahead.reshape(len(rows), count, count, -1)[:, range(count), range(count)] += terms[
             rows, None
@@ -104,9 +121,9 @@ def linearise(
     return Problem(grams(system, group_rows(total)), total * count, words, count)
 
 
-def _lanes(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-    """[LANE, lanes]: the row at each place, and whether it goes on from the place before."""
+def lanes(steps: Steps, length: int = LANE) -> tuple[np.ndarray, np.ndarray]:
+    """[length, lanes]: the row at each place, and whether it goes on from the place before."""
     total = len(steps.states)
-    places = np.arange(-(-total // LANE) * LANE).reshape(-1, LANE).T
+    places = np.arange(-(-total // length) * length).reshape(-1, length).T
     rows = np.minimum(places, total - 1)
-    return rows, steps.linked[rows] & (places % LANE > 0) & (places < total)
+    return rows, steps.linked[rows] & (places % length > 0) & (places < total)

@@ -5,29 +5,46 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from loopfit.models.coordinates import Coordinates
 from loopfit.models.dynamics import Dynamics
 from loopfit.models.endings import Boxes
 from loopfit.models.rewards import LearnedReward
+from loopfit.models.scenario import HOLDS, Scenario, as_logged
 from loopfit.plants.base import Plant, Spec
 from loopfit.roles import Roles
 
 # A pull towards the middle of the log, too weak to do more than break ties.
 TIE_BREAK = 0.01
+RESETS = 1024
 
 
 class ModelState(NamedTuple):
-    state: Array  # in the model's coordinates
-    place: Array  # in the table of noise
+    state: Array  # in the model's coordinates: the readings, then what is hidden
+    place: Array  # in the tables of noise and of disturbances
     stopped: Array  # the run has failed, or has gone where the model means nothing
     charge: Array  # for each step from then on
+    age: Array
+    last: Array  # action
+    scenario: Scenario | None
 
 
 class Bounds(NamedTuple):
     low: Any
     high: Any
+
+    def beyond(self, point: Any) -> Any:
+        return point - point.__array_namespace__().clip(point, self.low, self.high)
+
+
+class Prices(NamedTuple):
+    """What training takes off a step's reward. An estimate takes nothing."""
+
+    straying: Any = 0.0  # one standard deviation outside the logged ranges, squared
+    breach: Any = 0.0  # one standard deviation beyond what is to be kept
+    roughness: Any = 0.0  # a change of action by half its range, squared
 
 
 class Model(Plant):
@@ -42,73 +59,126 @@ class Model(Plant):
     reward: LearnedReward | None  # None where the roles give a formula
     endings: tuple[Boxes, Boxes]  # good and bad, where a column marks them
     stops: Bounds
-    logged: Bounds  # of the state, then of the scaled action
+    logged: Bounds  # of the readings, then of the scaled action
     lost: Bounds
+    keep: Bounds | None  # in the user's units
     charge: Any
     starts: Any
+    safe: Any  # the action before a run
+    setpoints: Any  # [2, tracked]
+    hold: Any  # the steps for which a scenario's setpoint and load last
+    disturbances: Any  # [places, disturbances]: the log's, to replay
     # Drawing numbers inside a rollout would cost more than the model does.
-    noise_table: Any  # [places, 2, states]
-    caution: Any  # the price of a step one standard deviation outside the logged ranges
+    noise: Any  # [places, 2, readings]: of the process, and of the sensor
+    prices: Prices
 
     @property
     def spec(self) -> Spec:
         return self.description
 
-    def reset(self, key: Array) -> ModelState:
-        start, place = jax.random.bits(key, (2,)) % (2**30)
-        return self.start(jnp.asarray(self.starts)[start % len(self.starts)], place.astype(int))
+    @property
+    def needs_scenarios(self) -> bool:
+        """Where the state is complete and the goal fixed, a run needs only its start."""
+        return bool(self.roles.track) or self.dynamics.lags.hidden
 
-    def start(self, state: Any, place: Any) -> ModelState:
+    def reset(self, key: Array) -> ModelState:
+        start, place, case = jax.random.randint(key, (3,), 0, 2**30)
+        shares = np.outer([0, 1], np.ones(len(self.roles.track)))
+        cases = as_logged(shares, len(self.safe), RESETS, np.random.default_rng(0))
+        drawn = jax.tree.map(lambda array: jnp.asarray(array)[case % RESETS], cases)
+        low, high = self.setpoints
+        drawn = drawn._replace(targets=low + (high - low) * drawn.targets)
+        return self.start(jnp.asarray(self.starts)[start % len(self.starts)], place, drawn)
+
+    def start(self, state: Any, place: Any, scenario: Scenario | None = None) -> ModelState:
         """The state of a run that begins at `state`, or of a batch of them."""
-        xp = state.__array_namespace__()
-        zeros = xp.zeros_like(state[..., 0])
-        return ModelState(state, place, zeros > 0, zeros + self.charge)
+        zeros = state.__array_namespace__().zeros_like(state[..., 0])
+        last, scenario = zeros[..., None] + self.safe, scenario if self.needs_scenarios else None
+        return ModelState(state, place, zeros > 0, zeros + self.charge, 0 * place, last, scenario)
 
     def observe(self, state: ModelState, key: Array) -> Array:
-        return self.coordinates.decode(state.state + self._noise(state)[1])
+        sensed = state.state[: self._count] + _row(self.noise, state.place)[1]
+        disturbances = _row(self.disturbances, state.place)
+        return jnp.concatenate([self.coordinates.decode(sensed), disturbances, self._targets(state)])
 
     def step(self, state: ModelState, action: Array, key: Array) -> tuple[ModelState, Array, Array]:
-        now = state.state
-        after, lost = self.move(now, action, self._noise(state)[0])
+        now, disturbances = state.state, _row(self.disturbances, state.place)
+        felt, grip = action, 1.0
+        if (scenario := state.scenario) is not None:
+            felt += scenario.lateness * (state.last - action)
+            felt = self.changed(felt, scenario.gain) + scenario.loads[self._hold(state)]
+            grip = scenario.grip
+        kick = _row(self.noise, state.place)[0]
+        after, lost = self.move(now, jnp.concatenate([felt, disturbances]), kick, grip)
         after = jnp.where(lost | state.stopped, now, after)
-        reward, ended, failed = self.outcome(now, action, after)
+        drives = jnp.concatenate([action, disturbances])
+        reward, ended, failed = self.outcome(now, drives, after, self._targets(state))
         lost |= ~jnp.isfinite(reward)
         reward = jnp.where(state.stopped | ~jnp.isfinite(reward), state.charge, reward)
         charge = jax.lax.stop_gradient(jnp.minimum(state.charge, reward))
         stopped = state.stopped | lost | failed
-        reward -= self.caution * self._straying(now, action)
-        return ModelState(after, state.place + 1, stopped, charge), reward, ended & ~stopped
+        new = ModelState(after, state.place + 1, stopped, charge, state.age + 1, action, scenario)
+        return new, reward - self._fine(state, drives), ended & ~stopped
 
-    def move(self, now: Any, action: Any, noise: Any = 0.0) -> tuple[Any, Any]:
+    def changed(self, action: Any, gain: Any) -> Any:
+        """What the logged rig would need, to act as one with another gain does."""
+        centre = self.coordinates.drive_centre[: len(self.roles.action)]
+        return centre + gain * (action - centre)
+
+    def move(self, now: Any, drives: Any, kick: Any = 0.0, grip: Any = 1.0) -> tuple[Any, Any]:
         """The next state and whether it is lost, for one step or a batch, in NumPy or JAX."""
-        xp = now.__array_namespace__()
-        change = self.dynamics.change(self.coordinates.inputs(now, action))
-        after = self.coordinates.wrapped(now + change + noise)
-        # A start beyond a stop is not pulled back to it.
-        after = xp.clip(after, xp.minimum(self.stops.low, now), xp.maximum(self.stops.high, now))
-        return after, ~xp.all((after >= self.lost.low) & (after <= self.lost.high), axis=-1)
+        xp, dynamics = now.__array_namespace__(), self.dynamics
+        if dynamics.friction is not None:
+            dynamics = dynamics._replace(friction=grip * dynamics.friction)
+        after = dynamics.advance(self.coordinates, now, drives, kick)
+        if not dynamics.lags.hidden:  # a start beyond a stop is not pulled back to it
+            after = xp.clip(after, xp.minimum(self.stops.low, now), xp.maximum(self.stops.high, now))
+        seen = after[..., : self._count]
+        return after, ~xp.all((seen >= self.lost.low) & (seen <= self.lost.high), axis=-1)
 
-    def _noise(self, state: ModelState) -> Array:
-        table = jnp.asarray(self.noise_table)
-        return self.dynamics.noise * table[state.place % len(table)]
-
-    def outcome(self, now: Any, action: Any, after: Any) -> tuple[Any, Any, Any]:
+    def outcome(self, now: Any, drives: Any, after: Any, *targets: Any) -> tuple[Any, Any, Any]:
         """The reward, a good end and a failure, for one step or a batch, in NumPy or JAX."""
         before, arrived = self.coordinates.decode(now), self.coordinates.decode(after)
-        at_end = self.roles.values(arrived, action, arrived)
+        at_end = self.roles.values(arrived, drives, arrived, *targets)
         formulas = map(self.roles.formula, (self.roles.terminal, self.roles.fail))
         ended, failed = (
-            formula(at_end) != 0 if formula else boxes.contain(after)
+            formula(at_end) != 0 if formula else boxes.contain(after[..., : self._count])
             for formula, boxes in zip(formulas, self.endings, strict=True)
         )
         if self.reward is not None:
             bonus = self.reward.bonuses[0] * ended + self.reward.bonuses[1] * failed
-            return self.reward(self.coordinates, now, action) + bonus, ended, failed
+            return self.reward(self.coordinates, now, drives) + bonus, ended, failed
         formula = self.roles.formula(self.roles.reward)
-        reward = formula(self.roles.values(before, action, arrived)) if formula else 0.0 * ended
-        return reward, ended, failed
+        values = self.roles.values(before, drives, arrived, *targets)
+        return formula(values) if formula else 0.0 * ended, ended, failed
 
-    def _straying(self, state: Array, action: Array) -> Array:
-        point = jnp.concatenate([state, self.coordinates.inputs(state, action)[-len(action) :]])
-        outside = point - jnp.clip(point, self.logged.low, self.logged.high)
-        return jnp.sum(outside**2 + TIE_BREAK * point**2)
+    def breach(self, states: Any) -> Any:
+        """How far readings, in the user's units, are beyond what is to be kept."""
+        assert self.keep is not None
+        beyond = abs(self.keep.beyond(states))
+        return (beyond / self.coordinates.column_scale).sum(axis=-1)
+
+    @property
+    def _count(self) -> int:
+        return self.coordinates.centre.shape[-1]
+
+    def _hold(self, state: ModelState) -> Array:
+        return jnp.minimum(state.age // self.hold, HOLDS - 1)
+
+    def _targets(self, state: ModelState) -> Array:
+        return jnp.zeros(0) if state.scenario is None else state.scenario.targets[self._hold(state)]
+
+    def _fine(self, state: ModelState, drives: Array) -> Array:
+        actions = len(state.last)
+        point = jnp.concatenate([state.state[: self._count], self.coordinates.scaled(drives)[:actions]])
+        fine = self.prices.straying * jnp.sum(self.logged.beyond(point) ** 2 + TIE_BREAK * point**2)
+        if self.keep is not None:
+            fine += self.prices.breach * self.breach(self.coordinates.decode(state.state))
+        if state.scenario is not None:
+            half = (np.array(self.spec.high) - self.spec.low) / 2
+            fine += self.prices.roughness * jnp.sum(((drives[:actions] - state.last) / half) ** 2)
+        return fine
+
+
+def _row(table: Any, place: Array) -> Array:
+    return jnp.asarray(table)[place % len(table)]

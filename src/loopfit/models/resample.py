@@ -27,7 +27,8 @@ def resample(model: Model, rng: np.random.Generator) -> Log:
     rewards = np.where(np.isfinite(rewards), rewards, model.charge)
     before, after = (model.coordinates.decode(each) for each in (now, after))
     every = np.ones(len(now), dtype=bool)
-    return Log(model.roles, before, actions, rewards, after, ended | failed, failed, every, every)
+    columns = (before, actions, actions[:, :0], rewards, after, ended | failed, failed)
+    return Log(model.roles, *columns, every, every)
 
 
 def _visited(model: Model, corners: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -14,9 +14,11 @@ class LearnedReward(NamedTuple):
     regression: Regression
     towards: Any  # the best direction of each angle
     bonuses: Any  # what is added on reaching a good end, and on failing
+    most: Any  # a slope that goes on beyond the log must not promise ever more
 
     def __call__(self, coordinates: Coordinates, state: Any, action: Any) -> Any:
-        return self.regression(_inputs(coordinates, state, action, self.towards))[..., 0]
+        reward = self.regression(_inputs(coordinates, state, action, self.towards))[..., 0]
+        return state.__array_namespace__().minimum(reward, self.most)
 
 
 def fit_rewards(
@@ -38,13 +40,13 @@ def fit_rewards(
     centre, scale = rewards[usual].mean(), rewards[usual].std() or 1.0
     targets = (rewards[usual, None] - centre) / scale
     choice = choose(plain_problems(words, inputs[usual], targets)[0], SPLITS)
-    fits = []
+    fits, most = [], rewards[usual].max() + 0.1 * np.ptp(rewards[usual])
     for weights in (choice.weights, *choice.rivals):
         constant = centre * (words.degrees == 0)[:, None]
         regression = Regression(words.terms, scale * weights + constant).compact()
         extra = rewards - regression(inputs)[:, 0]
         bonuses = endings @ extra / np.maximum(endings.sum(axis=1), 1)
-        fits.append(LearnedReward(regression, towards, bonuses))
+        fits.append(LearnedReward(regression, towards, bonuses, most))
     return fits
 
 

@@ -92,13 +92,18 @@ def plain_problems(words: Dictionary, inputs: np.ndarray, targets: np.ndarray) -
     return problems
 
 
+def left_over(known: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The mean square of each target that no linear function of `known` explains."""
+    return np.mean((targets - known @ np.linalg.lstsq(known, targets)[0]) ** 2, axis=0)
+
+
 def _sparse(
     gram: np.ndarray, forced: np.ndarray, rows: float, floor: float, most: int
 ) -> np.ndarray:
     """Add the best terms one by one, then drop each that an extended BIC does not pay for."""
     most = min(most, int(rows / 10), int(np.sum(~forced)))
     gram = gram + np.diag(np.append(1e-10 * np.diag(gram)[:-1] + 1e-12 * rows, 0))
-    chosen = _add_terms(gram, list(np.flatnonzero(forced)), most, rows * floor)
+    chosen = add_terms(gram, list(np.flatnonzero(forced)), most, rows * floor)
     price = np.expm1(min((np.log(max(rows, 2)) + np.log(len(forced))) / max(rows, 1), 10))
     inverse = np.linalg.inv(gram[np.ix_(chosen, chosen)])
     fitted = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen, -1])
@@ -118,7 +123,7 @@ def _sparse(
     return weights
 
 
-def _add_terms(gram: np.ndarray, chosen: list[int], most: int, enough: float) -> list[int]:
+def add_terms(gram: np.ndarray, chosen: list[int], most: int, enough: float) -> list[int]:
     """Orthogonal least squares: a Cholesky factorisation that pivots on the drop in error."""
     factor = np.zeros((len(chosen) + most, len(gram)))
     sizes, overlaps = np.diag(gram).copy(), gram[-1].copy()

@@ -26,9 +26,11 @@ def free_motion(log: Log) -> np.ndarray:
 def find_stops(log: Log, coordinates: Coordinates, fit: DynamicsFit) -> Bounds:
     """In the model's coordinates, and infinite where there is none."""
     states, arrivals = coordinates.encode(log.states), coordinates.encode(log.next_states)
-    changes = fit.best.change(coordinates.inputs(states, log.actions))
-    tolerance = 2 * fit.errors.std(axis=0) + 0.15 * changes.std(axis=0)
     stops = np.outer([-np.inf, np.inf], np.ones(states.shape[1]))
+    if fit.best.lags.hidden:  # a stop would have to halt the hidden speed too, as a bend does
+        return Bounds(*stops)
+    changes = fit.best.change(coordinates.inputs(states, log.drives))
+    tolerance = 2 * fit.errors.std(axis=0) + 0.15 * changes.std(axis=0)
     for side, (extreme, hold) in enumerate(((np.min, np.maximum), (np.max, np.minimum))):
         for i in range(len(coordinates.plain)):
             stop = extreme(arrivals[:, i])

@@ -73,8 +73,21 @@ def dictionary(
     bends = [_bend(places, rng) for _ in range(size - len(monomials))]
     affine = np.stack([*monomials, *bends], axis=-1)
     bent = np.arange(affine.shape[-1]) >= len(monomials)
-    degrees = np.r_[np.count_nonzero(factors, axis=1), np.full(len(bends), 2)]
+    degrees = np.r_[np.count_nonzero(factors, axis=1), np.full(len(bends), 2, dtype=int)]
     return Dictionary(Terms(affine[:, 1:], affine[:, 0], bent), degrees)
+
+
+def sharp_steps(inputs: np.ndarray) -> Terms:
+    """Along each input, at many places: a spring's preload, a detent, an end stop."""
+    knots = np.quantile(inputs, np.linspace(0.02, 0.98, 25), axis=0)
+    unit = np.eye(inputs.shape[1] + 1)
+    firsts = [8 * (unit[i + 1] - knot * unit[0]) for (_, i), knot in np.ndenumerate(knots)]
+    affine = np.stack([np.stack([first, unit[0], unit[0]]) for first in firsts], axis=-1)
+    return Terms(affine[:, 1:], affine[:, 0], np.ones(len(firsts), dtype=bool))
+
+
+def joined(*parts: Terms) -> Terms:
+    return Terms(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
 def _bend(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:

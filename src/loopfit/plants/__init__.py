@@ -7,6 +7,8 @@ from loopfit.plants.cartpole import CartPole
 from loopfit.plants.linear_quadratic import LinearQuadratic
 from loopfit.plants.mountain_car import DiscreteMountainCar, MountainCar
 from loopfit.plants.pendulum import Pendulum
+from loopfit.plants.qube import Qube
+from loopfit.plants.throttle import Throttle
 
 __all__ = [
     "BUILT_IN",
@@ -16,7 +18,9 @@ __all__ = [
     "MountainCar",
     "Pendulum",
     "Plant",
+    "Qube",
     "Spec",
+    "Throttle",
 ]
 
 BUILT_IN: dict[str, Callable[[], Plant]] = {
@@ -25,4 +29,6 @@ BUILT_IN: dict[str, Callable[[], Plant]] = {
     "mountain-car": MountainCar,
     "mountain-car-discrete": DiscreteMountainCar,
     "pendulum": Pendulum,
+    "qube": Qube,
+    "throttle": Throttle,
 }

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from loopfit.plants.base import Plant, Spec
-from loopfit.plants.integrate import runge_kutta
+from loopfit.plants.integrate import accelerate, runge_kutta
 
 GRAVITY = 9.81
 RESISTANCE = 2.6
@@ -59,6 +59,4 @@ class CartPole(Plant):
         motor = drive * (volts - drive * speed) / RESISTANCE
         force = motor - self.cart_damping * speed - lever * spin**2
         torque = GRAVITY * lever - self.pole_damping * spin
-        (a, b), (_, d) = self.mass_matrix(angle)
-        accelerations = jnp.stack([d * force - b * torque, a * torque - b * force]) / (a * d - b**2)
-        return jnp.concatenate([state[2:], accelerations])
+        return jnp.concatenate([state[2:], accelerate(self.mass_matrix(angle), force, torque)])

@@ -3,7 +3,14 @@
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 from jax import Array
+
+
+def accelerate(masses: Array, first: Array, second: Array) -> Array:
+    """Two coupled bodies' accelerations under two forces. A general solver is far slower."""
+    (a, b), (_, d) = masses
+    return jnp.stack([d * first - b * second, a * second - b * first]) / (a * d - b**2)
 
 
 def runge_kutta(rate: Callable[[Array], Array], state: Array, period: float, steps: int) -> Array:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from loopfit.controller.pipeline import Parameters, Weights
+from loopfit.controller.pipeline import Layer, Parameters, Weights
 from loopfit.errors import InputError, suggest
-from loopfit.jobs.learn.training import BOLD, CAUTIOUS, Training
+from loopfit.jobs.learn.training import BOLD, BREACH, CAUTIOUS, Training
 from loopfit.log import Log
 from loopfit.methods.gradient.backprop import backpropagate
 from loopfit.methods.nopg import train as nopg
@@ -18,6 +18,7 @@ from loopfit.methods.nopg.support import Bandwidths, build_support, usual_bandwi
 from loopfit.methods.search.evolve import best_of, evolve
 from loopfit.methods.weights import narrow, widen, zero
 from loopfit.models.resample import resample
+from loopfit.roles import Roles
 from loopfit.task import Task
 
 METHODS = ("auto", "nopg", "nopg-s", "cma-es", "backprop")
@@ -26,6 +27,7 @@ LINEAR_GENERATIONS, BACKPROP_UPDATES = 60, 200
 # The share of a run that each racer sees. Short runs are quick, and have other local optima.
 RACERS = (0.25, 0.25, 0.35, 0.35, 0.5, 1.0)
 RACE_GENERATIONS, FINAL_GENERATIONS = 40, 220
+PLACED_GENERATIONS = 100
 NOPG_UPDATES = 500
 # Each is tried: the state's as a share of Scott's rule, and the action's in standard deviations.
 NOPG_BANDWIDTHS = ((0.25, 1.0), (0.15, 0.5), (0.3, 0.7))
@@ -52,11 +54,18 @@ class Trial(NamedTuple):
     work: int
 
 
-def check_method(method: str, bandwidth: float | None, updates: int | None) -> None:
+def check_method(
+    method: str, bandwidth: float | None, updates: int | None, roles: Roles, history: int | None
+) -> None:
     if method not in METHODS:
         raise InputError(f"There is no method '{method}'. {suggest(method, METHODS)}")
     if (bandwidth is not None or updates is not None) and not method.startswith("nopg"):
         raise InputError("--bandwidth and --updates are NOPG's. Add --method nopg.")
+    if method.startswith("nopg") and (roles.track or roles.disturbance or history):
+        raise InputError(
+            "NOPG learns from the present state alone, so it takes no --track, --disturbance or "
+            "--history. Leave --method out."
+        )
     if bandwidth is not None and not 1e-6 <= bandwidth <= 1e6:
         raise InputError(f"--bandwidth is in standard deviations, such as 0.2, not {bandwidth}.")
     if updates is not None and not 1 <= updates < 2**31:
@@ -81,8 +90,12 @@ def plan(
         )
         for caution in (BOLD, CAUTIOUS)
     ]
-    if method in ("cma-es", "backprop"):
-        return [race, *climbs] if method == "cma-es" else climbs
+    if method == "backprop":
+        return climbs
+    if log.roles.track:
+        return [Trial(partial(_placed, training), LINEAR_GENERATIONS + PLACED_GENERATIONS), climbs[0]]
+    if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
+        return [race, *climbs]
     kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])
     if bandwidth is not None:
         kernels = [Kernel(log, Bandwidths(bandwidth, bandwidth), "")]
@@ -108,18 +121,43 @@ def _climb(
     """A linear law by CMA-ES, which finds a stable loop; then a network from it, by gradient."""
     frame = training.frame
     manner = ", keeping to the log" if caution == CAUTIOUS else ""
-    # Silent hidden units let this share the race's compiled rollouts.
-    weights = widen(training.first, SEARCH_WIDTH, rng)
-    free = widen(jax.tree.map(np.ones_like, zero(frame)), SEARCH_WIDTH, rng)
-    free = free._replace(hidden=jax.tree.map(np.zeros_like, free.hidden))
-    search = evolve(training.shortened(caution, 1), weights, rng, free=free)
-    for weights in islice(search, LINEAR_GENERATIONS):
+    for weights in _linear_search(training, caution, rng):
         yield 1, Candidate("cma-es", f"linear law by CMA-ES{manner}", Parameters(frame, weights))
     if refine:
         wide = widen(narrow(weights), GRADIENT_WIDTH, rng)
         name = f"network by backpropagation{manner}"
         for weights in backpropagate(training.objective(caution), wide, BACKPROP_UPDATES, rng):
             yield 1, Candidate("backprop", name, Parameters(frame, weights))
+
+
+def _linear_search(
+    training: Training, caution: float, rng: np.random.Generator
+) -> Iterator[Weights]:
+    # Silent hidden units let this share the other searches' compiled rollouts.
+    weights = widen(training.first, max(SEARCH_WIDTH, training.units.shape[1]), rng)
+    search = evolve(training.shortened(caution, 1), weights, rng, free=_outputs(weights, 1.0, 0.0))
+    return islice(search, LINEAR_GENERATIONS)
+
+
+def _placed(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, Candidate]]:
+    """A linear law, plus units that switch where the model says that friction and springs do."""
+    frame, count = training.frame, training.units.shape[1]
+    name = "network with placed units by CMA-ES"
+    for weights in _linear_search(training, BOLD, rng):
+        yield 1, Candidate("cma-es", name, Parameters(frame, weights))
+    units = np.pad(training.units, ((0, 0), (0, len(weights.hidden[0].bias) - count)))
+    weights = weights._replace(hidden=(Layer(units[:-1], units[-1]),))
+    free = _outputs(weights, 1.0, 0.3 * units.any(axis=0))
+    search = evolve(training.shortened(BOLD, 1), weights, rng, step=0.3, free=free)
+    for weights in islice(search, PLACED_GENERATIONS):
+        yield 1, Candidate("cma-es", name, Parameters(frame, weights))
+
+
+def _outputs(weights: Weights, direct: float, of_units: Any) -> Weights:
+    """Step sizes that leave the hidden layer alone."""
+    sizes = jax.tree.map(lambda array: np.full_like(array, direct), weights)
+    sizes.output.weight[len(weights.hidden[0].weight) :] = np.reshape(of_units, (-1, 1))
+    return sizes._replace(hidden=jax.tree.map(np.zeros_like, weights.hidden))
 
 
 def _race(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, Candidate]]:
@@ -129,12 +167,12 @@ def _race(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, C
     def candidate(weights: Weights) -> Candidate:
         return Candidate("cma-es", "network by CMA-ES", Parameters(frame, weights))
 
-    reached = []
+    reached: list[Weights] = []
     for share in RACERS:
-        reached.append(widen(zero(frame), SEARCH_WIDTH, rng))
-        search = evolve(training.shortened(BOLD, share), reached[-1], rng)
-        for reached[-1] in islice(search, RACE_GENERATIONS):
-            yield 1, candidate(reached[0])
+        search = evolve(training.shortened(BOLD, share), widen(zero(frame), SEARCH_WIDTH, rng), rng)
+        for weights in islice(search, RACE_GENERATIONS):
+            yield 1, candidate(weights)
+        reached.append(weights)
     best = best_of(training.shortened(BOLD, 1), reached, rng)
     share = min(1, max(0.5, 1.5 * RACERS[best]))
     objective = training.shortened(BOLD, share, settled=not training.model.roles.terminal)
@@ -163,10 +201,13 @@ def _nopg(
         usual = np.median(log.rewards)
         after_end = log.terminated * (log.failed * task.charge - usual) * discount / (1 - discount)
         rewards = (log.rewards - usual + after_end) / training.reward_scale
+        if training.model.keep is not None:
+            rewards -= BREACH * training.model.breach(log.next_states)
         support = build_support(log, rewards, starts, discount, widths, neighbours, room=rows)
         neighbours = support.rows.neighbours.shape[1]
         first = widen(zero(frame), GRADIENT_WIDTH, rng)
         seed = int(rng.integers(2**31)) if stochastic else None
         name = f"network by {method.upper()}{where}, bandwidths {widths[0]:.2g} and {widths[1]:.2g}"
-        for done, weights in nopg.train(frame, first, support, updates, seed):
+        unbound = frame._replace(rate=frame.high - frame.low)  # NOPG knows of no last action
+        for done, weights in nopg.train(unbound, first, support, updates, seed):
             yield done, Candidate(method, name, Parameters(frame, weights))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from loopfit.controller.pipeline import Parameters
@@ -26,7 +27,8 @@ def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> J
     frame, weights = candidate.parameters
     # One width for all, so that they share one compiled function.
     padded = Parameters(frame, widen(weights, GRADIENT_WIDTH, np.random.default_rng(0)))
-    runs = judge.runs(padded, training.model.starts[: 2 * RUNS], BOLD * training.reward_scale)
+    starts = jax.tree.map(lambda array: array[: 2 * RUNS], training.pool)
+    runs = judge.runs(padded, starts, training.prices(BOLD))
     step_weights = training.step_weights * training.reward_scale
     returns = runs.rewards[..., : len(step_weights)] @ step_weights
     score = np.quantile(_tempered(np.nan_to_num(returns, nan=-1e30, neginf=-1e30)).mean(1), 0.25)

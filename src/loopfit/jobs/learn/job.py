@@ -4,23 +4,31 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from loopfit.controller import Controller
+from loopfit.envelope import Envelope, Numbers, Ranges, by_name
+from loopfit.errors import InputError
 from loopfit.io.read import read_starts
 from loopfit.jobs.learn.candidates import Candidate, Trial, check_method, plan
 from loopfit.jobs.learn.choice import Judged, judge_candidate, pick
+from loopfit.jobs.learn.frame import usual_history
 from loopfit.jobs.learn.training import Training
 from loopfit.jobs.outcome import LogOutcome, check_reward, seeded
 from loopfit.log import Log
+from loopfit.log.slow import rows_in, slowed
 from loopfit.methods.value.judge import Judge
+from loopfit.methods.value.response import Response, step_responses
+from loopfit.models.assemble import assemble
 from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
-from loopfit.task import Limits, action_limits, check_horizon, define_task
+from loopfit.task import check_horizon, define_task
+
+MOST_HISTORY = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,23 +36,35 @@ class Learned(LogOutcome):
     controller: Controller
     candidates: list[Judged]  # the winner first
     reason: str  # why it won
+    responses: list[Response]  # to a step in each setpoint
     interrupted: bool
 
     @property
     def warnings(self) -> list[str]:
-        early = ["Stopped early by Ctrl-C: this is the best controller so far."] * self.interrupted
-        return early + super().warnings
+        found = [
+            f"On the model, '{response.name}' does not settle after a step from "
+            f"{response.start:.4g} to {response.end:.4g}. Check --limits and --setpoints."
+            for response in self.responses
+            if response.settling is None
+        ]
+        if self.interrupted:
+            found.append("Stopped early by Ctrl-C: this is the best controller so far.")
+        return found + super().warnings
 
     def as_dict(self) -> dict[str, Any]:
-        rivals = [
+        candidates = [
             {"method": c.method, "name": c.name, "score": score, "estimate": estimate.as_dict()}
             for c, estimate, score in self.candidates
         ]
         return super().as_dict() | {
-            "method": rivals[0]["method"],
+            "method": candidates[0]["method"],
             "reason": self.reason,
-            "candidates": rivals,
+            "candidates": candidates,
             "limits": self.controller.limits,
+            "observation": self.controller.roles.observation,
+            "history": self.controller.history,
+            "period": self.controller.period,
+            "responses": [asdict(response) for response in self.responses],
             "interrupted": self.interrupted,
         }
 
@@ -53,7 +73,13 @@ class Learned(LogOutcome):
 def learn(
     log: Log,
     *,
-    limits: Limits | None = None,
+    limits: Ranges | None = None,
+    rate: Numbers | None = None,
+    safe: Numbers | None = None,
+    keep: Ranges | None = None,
+    setpoints: Ranges | None = None,
+    history: int | None = None,
+    period: float | None = None,
     horizon: float | None = None,
     discount: float = 1.0,
     starts: Any = None,
@@ -68,19 +94,25 @@ def learn(
     The arguments are the command line's options of the same names. Ctrl-C, once a candidate
     exists, returns the best so far; a second one raises.
     """
-    check_method(method, bandwidth, updates)
+    check_method(method, bandwidth, updates, log.roles, history)
     check_horizon(horizon, discount)
-    check_reward(log)
+    _check_goal(log)
+    if history is not None and not 0 <= history <= MOST_HISTORY:
+        raise InputError(f"--history must be from 0 to {MOST_HISTORY} steps, not {history}.")
+    history = 0 if method.startswith("nopg") else history
     rng = seeded(seed)
     starts = None if starts is None else read_starts(starts, log.roles)
-    bounds = action_limits(log, limits)
+    envelope = Envelope.of(log, limits, rate, safe, setpoints, keep)
+    rows = 1 if period is None else rows_in(period, log)
+    log = slowed(log, rows)
 
     progress("Fitting models", 0)
-    fit = fit_log(log, rng)
-    task = define_task(log, fit.settling, starts, horizon, discount)
-    model, rivals = fit.models(task, bounds, rng)
-    training = Training.of(fit, task, model, rng)
-    judge = Judge(fit, rivals, task, max(len(task.weights), len(training.step_weights)))
+    fit = fit_log(log, rng, history != 0)
+    task = define_task(log, fit.settling, starts, horizon, discount, envelope.keep)
+    model, rivals = assemble(fit, task, envelope, rng)
+    history = usual_history(fit, envelope) if history is None else history
+    training = Training.of(fit, task, model, envelope, history, rng)
+    judge = Judge(fit, rivals, task, envelope, max(len(task.weights), len(training.step_weights)))
     progress("Fitting models", 1)
 
     samples = fit.log if method == "auto" else log
@@ -93,17 +125,34 @@ def learn(
         "estimate": estimate.as_dict(),
         "horizon": task.horizon if task.horizon < np.inf else None,
         "discount": task.discount,
+        "starts": None if starts is None else task.starts.tolist(),
+        "setpoints": by_name(log.roles.track, envelope.setpoints),
+        "keep": by_name(log.roles.state, envelope.keep),
+        "rows": rows,
     }
     return Learned(
         log=log,
         task=task,
         estimate=estimate,
-        model=fit.dynamics.family,
+        fit=fit,
         controller=Controller(winner.parameters, log.roles, log.period, origin),
         candidates=ranked,
         reason=reason,
+        responses=step_responses(model, winner.parameters, fit.states.mean(axis=0)),
         interrupted=interrupted,
     )
+
+
+def _check_goal(log: Log) -> None:
+    check_reward(log)
+    roles = log.roles
+    formula = roles.formula(roles.reward)
+    steady = not formula.names & set(roles.variables) if formula else np.ptp(log.rewards) == 0
+    if steady and not (roles.terminal or roles.fail):
+        raise InputError(
+            f"The reward '{roles.reward}' never changes, so no controller is better than another. "
+            "Use a state in it, or add --terminal or --fail."
+        )
 
 
 def _run(

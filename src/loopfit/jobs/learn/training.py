@@ -1,51 +1,69 @@
 """What every candidate trains on. It is wider than the task, as a deployed controller's life is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import equinox as eqx
 import numpy as np
 
 from loopfit.controller.pipeline import Frame, Parameters, Weights
+from loopfit.envelope import Envelope
+from loopfit.jobs.learn.frame import build_frame
+from loopfit.jobs.learn.seeds import first_law, placed_units
 from loopfit.jobs.learn.starts import training_starts
-from loopfit.methods.regulator import regulator
-from loopfit.models.coordinates import spread
 from loopfit.models.fit import Fit
-from loopfit.models.plant import Model
+from loopfit.models.plant import Model, ModelState, Prices
+from loopfit.models.scenario import HOLDS, unsettled
 from loopfit.rollout import Objective
 from loopfit.task import Task
 
 # Runs last at least this long. Steps past the horizon count a little, so that slow drift is seen.
-SHORTEST, PAST_HORIZON = 150, 0.05
+SHORTEST_RUN, PAST_HORIZON = 150, 0.05
 # Runs last no longer than this, unless the plant is slower still.
-LONGEST, LONGEST_IF_SLOW = 500, 2000
-# The price of leaving the logged ranges, in standard deviations of the reward.
+LONGEST_RUN, LONGEST_IF_SLOW = 500, 2000
+# The end of a setpoint's hold counts this many times its start, so that no steady error is left.
+LATE = 3.0
+# Prices, in standard deviations of the reward. The first two are for leaving the logged ranges.
 BOLD, CAUTIOUS = 0.003, 0.3
+BREACH, ROUGHNESS = 30.0, 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     frame: Frame
     model: Model
+    pool: ModelState  # of starts
     step_weights: np.ndarray  # also divide the reward by its scale
     reward_scale: float
     first: Weights  # a linear law to search from
+    units: np.ndarray  # [features + 1, units]: hidden units at the model's bends, the bias last
 
     @classmethod
-    def of(cls, fit: Fit, task: Task, model: Model, rng: np.random.Generator) -> "Training":
+    def of(
+        cls,
+        fit: Fit,
+        task: Task,
+        model: Model,
+        envelope: Envelope,
+        history: int,
+        rng: np.random.Generator,
+    ) -> "Training":
         log = fit.log
         rewards = np.append(log.rewards[~log.terminated], log.rewards.min())
         scale = float(rewards.std()) if np.ptp(rewards) else abs(rewards[0] - task.charge)
-        frame = _frame(fit, model)
-        first = regulator(fit, frame)
+        frame, glimpses = build_frame(fit, model, envelope, history, rng)
+        frame, first = first_law(fit, frame, glimpses)
         starts = training_starts(fit, model, Parameters(frame, first), rng)
-        model = eqx.tree_at(lambda model: model.starts, model, starts)
-        return cls(frame, model, _step_weights(fit, task) / scale, scale, first)
+        scenarios = unsettled(envelope.setpoints, envelope.limits, len(starts), rng)
+        pool = model.start(starts, np.arange(len(starts)) * 997, scenarios)
+        weights = _step_weights(fit, task, int(model.hold)) / scale
+        units = placed_units(fit, frame, glimpses)
+        return cls(frame, replace(model, starts=starts), pool, weights, scale, first, units)
+
+    def prices(self, caution: float) -> Prices:
+        return Prices(*np.float32(self.reward_scale * np.array([caution, BREACH, ROUGHNESS])))
 
     def objective(self, caution: float) -> Objective:
-        price = np.array(caution * self.reward_scale, dtype=np.float32)
-        plant = eqx.tree_at(lambda model: model.caution, self.model, price)
-        pool = plant.start(plant.starts, np.arange(len(plant.starts)) * 997)
-        return Objective(plant, self.frame, self.step_weights, pool)
+        plant = replace(self.model, prices=self.prices(caution))
+        return Objective(plant, self.frame, self.step_weights, self.pool)
 
     def shortened(self, caution: float, share: float, settled: bool = False) -> Objective:
         """Runs of a share of the steps. If `settled`, their end stands for what is cut off."""
@@ -61,25 +79,14 @@ def _folded(weights: np.ndarray, steps: int) -> np.ndarray:
     return folded
 
 
-def _step_weights(fit: Fit, task: Task) -> np.ndarray:
+def _step_weights(fit: Fit, task: Task, hold: int) -> np.ndarray:
     weights = task.weights
-    if len(weights) < SHORTEST:
-        return np.append(weights, np.full(SHORTEST - len(weights), PAST_HORIZON * weights[-1]))
-    settling = fit.settling if fit.settling < np.inf else LONGEST
-    steps = min(len(weights), int(np.clip(settling, LONGEST, LONGEST_IF_SLOW)))
+    if fit.log.roles.track:
+        holds = np.tile(np.linspace(1, LATE, hold), HOLDS)
+        return holds * min(weights.sum(), hold) / holds.sum()
+    if len(weights) < SHORTEST_RUN:
+        return np.append(weights, np.full(SHORTEST_RUN - len(weights), PAST_HORIZON * weights[-1]))
+    settling = fit.settling if fit.settling < np.inf else LONGEST_RUN
+    steps = min(len(weights), int(np.clip(settling, LONGEST_RUN, LONGEST_IF_SLOW)))
     # A prize for reaching a goal must not count more for coming late.
     return (weights if fit.log.roles.terminal else _folded(weights, steps))[:steps]
-
-
-def _frame(fit: Fit, model: Model) -> Frame:
-    coordinates, states = fit.coordinates, fit.log.states
-    centre, scale = states.mean(axis=0), spread(states)
-    wrapping = []
-    for i, columns in enumerate(coordinates.angles, len(coordinates.plain)):
-        scale[list(columns)] = coordinates.scale[i]
-        if len(columns) == 1:
-            centre[columns] = coordinates.centre[i]
-            wrapping.append(columns[0])
-    low, high = np.array(model.spec.low), np.array(model.spec.high)
-    angles, lags = np.array(wrapping, dtype=int), np.zeros(0, dtype=int)
-    return Frame(centre, scale, angles, lags, low, high, np.clip(0, low, high), np.array(False))

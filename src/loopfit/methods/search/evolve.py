@@ -24,23 +24,24 @@ def evolve(
     step: float = 0.7,
     free: Weights | None = None,
 ) -> Iterator[Weights]:
-    """Yields the weights after each generation, without end. `free` marks those that may change.
+    """Yields the weights after each generation, without end. `free` multiplies each one's step.
 
     A generation shares its starts and noise. New ones each time make the search's mean wander,
     so what is yielded is its average over about the last tenth of the generations.
     """
     placed, starts = objective.placed(), objective.enough(STARTS)
     average = flatten(weights)
-    moving = np.ones(len(average), dtype=bool) if free is None else flatten(free) != 0
-    vectors = np.tile(average, (POPULATION, 1))
+    sizes = np.ones(len(average)) if free is None else flatten(free)
+    vectors, moving, sizes = np.tile(average, (POPULATION, 1)), sizes != 0, sizes[sizes != 0]
     search = CMAES(moving.sum(), POPULATION)
-    state = search.init(average[moving], step)
+    state = search.init(average[moving] / sizes, step)
     while True:
-        vectors[:, moving] = candidates = search.ask(state, rng)
+        candidates = search.ask(state, rng)
+        vectors[:, moving] = sizes * candidates
         returns = _returns(placed, unflatten(vectors, weights), *objective.draw(starts, rng))
         state = search.tell(state, candidates, np.asarray(returns, dtype=float))
         average = average.copy()
-        average[moving] += min(1, 10 / state.generation) * (state.mean - average[moving])
+        average[moving] += min(1, 10 / state.generation) * (sizes * state.mean - average[moving])
         yield unflatten(average, weights)
 
 
