@@ -78,7 +78,9 @@ def tuned_pid():
 def worst_late_error(loop):
     """Over the last 0.1 s of a hold, with friction, spring and supply each 30% up or down."""
     corners = [Throttle(*shares) for shares in product((0.7, 1.3), repeat=3)]
-    return max(errors(loop, plant)[:, -round(0.1 / PERIOD) :].mean(axis=1).max() for plant in corners)
+    return max(
+        errors(loop, plant)[:, -round(0.1 / PERIOD) :].mean(axis=1).max() for plant in corners
+    )
 
 
 def draw(loops, path):

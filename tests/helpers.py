@@ -30,16 +30,9 @@ def write_csv(path, columns):
 
 
 def plain_frame(readings, actions, limit=10.0, lags=0, smooth=False):
-    return Frame(
-        centre=np.zeros(readings),
-        scale=np.ones(readings),
-        angles=np.zeros(0, dtype=int),
-        lags=np.arange(1, lags + 1),
-        low=np.full(actions, -limit),
-        high=np.full(actions, limit),
-        safe=np.zeros(actions),
-        smooth=np.array(smooth),
-    )
+    ends = np.full(actions, limit)
+    frame = Frame.plain(np.zeros(readings), np.ones(readings), -ends, ends)
+    return frame._replace(lags=np.arange(1, lags + 1), smooth=np.array(smooth))
 
 
 def linear_law(gain, state=("x",), action=("u",), limit=10.0, reward="-x^2"):
@@ -54,25 +47,37 @@ def random_weights(frame, width, rng):
     features, actions = frame.feature_count, len(frame.low)
     hidden = (Layer(rng.normal(size=(width, features)).T, rng.normal(size=width)),) if width else ()
     outputs = rng.normal(size=(features + width, actions)) / np.sqrt(features + width)
-    return Weights(hidden, Layer(outputs / 2, rng.normal(size=actions) / 4))
+    integral = rng.normal(size=(2, len(frame.tracked))) / 4
+    return Weights(hidden, Layer(outputs / 2, rng.normal(size=actions) / 4), integral)
 
 
-def random_controller(seed=0, lags=2, width=5):
+def random_controller(seed=0, lags=2, width=5, track=()):
     """Uses every part of the pipeline: states near 1000, an angle, memory, actions in 2 to 12."""
-    frame = plain_frame(3, 2, lags=lags, smooth=seed % 2 == 1)._replace(
-        centre=np.array([1000.0, 0.5, -3.0]),
-        scale=np.array([5.0, 0.7, 0.01]),
-        angles=np.array([1]),
-        low=np.array([2.0, -1.0]),
-        high=np.array([12.0, 1.0]),
-        safe=np.array([2.0, 0.0]),
+    rng, state = np.random.default_rng(seed), ("pressure", "turn", "drift")
+    centre, scale = np.array([1000.0, 0.5, -3.0]), np.array([5.0, 0.7, 0.01])
+    frame = Frame.plain(centre, scale, np.array([2.0, -1.0]), np.array([12.0, 1.0]), [1])._replace(
+        known=np.outer([-4, 4], np.ones(4)),
+        lags=np.arange(1, lags + 1),
+        smooth=np.array(seed % 2 == 1),
+        tracked=np.array([state.index(name) for name in track], dtype=int),
+        integral=rng.normal(size=(len(track), 2)) / 20,
     )
-    weights = random_weights(frame, width, np.random.default_rng(seed))
-    roles = Roles(("pressure", "turn", "drift"), ("valve", "fan"), "-drift^2", angle=("turn",))
-    return loopfit.Controller(Parameters(frame, weights), roles, 0.02, {"method": "random"})
+    if track:
+        blend = rng.normal(size=(frame.signal_count, 6)) / np.sqrt(frame.signal_count)
+        frame = frame._replace(blend=blend, rate=np.array([10.0, 0.3]))
+    roles = Roles(state, ("valve", "fan"), "-drift^2", angle=("turn",), track=track)
+    parameters = Parameters(frame, random_weights(frame, width, rng))
+    return loopfit.Controller(parameters, roles, 0.02, {"method": "random"})
 
 
 def usual_readings(controller, count, seed=0):
+    """And then any setpoints."""
     frame = controller.parameters.frame
-    draws = np.random.default_rng(seed).normal(size=(count, len(frame.centre)))
-    return frame.centre + frame.scale * draws
+    columns = np.r_[np.arange(len(frame.centre)), frame.tracked]
+    draws = np.random.default_rng(seed).normal(size=(count, len(columns)))
+    return frame.centre[columns] + frame.scale[columns] * draws
+
+
+def actions_for(controller, readings, **start):
+    step = controller.start(**start)
+    return np.array([step(reading) for reading in readings])

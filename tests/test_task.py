@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopfit import InputError, Log
-from loopfit.task import action_limits, check_horizon, define_task, failure_charge, step_weights
+from loopfit.task import check_horizon, define_task, failure_charge, step_weights
 from tests.helpers import first_order_log
 
 
@@ -62,12 +62,3 @@ def test_failing_is_worse_than_going_on(reward):
 def test_bad_horizons(horizon, discount):
     with pytest.raises(InputError):
         check_horizon(horizon, discount)
-
-
-def test_limits():
-    log = first_order_log()
-    assert np.ravel(action_limits(log, None)).tolist() == [log.actions.min(), log.actions.max()]
-    assert np.ravel(action_limits(log, {"U": (0, 1)})).tolist() == [0, 1]
-    for bad in ({"x": (0, 1)}, {"u": (1, 0)}, {"u": (0, np.inf)}):
-        with pytest.raises(InputError, match="--limits"):
-            action_limits(log, bad)

@@ -20,7 +20,7 @@ def test_a_linear_law_is_that_law_within_its_limits():
 
 def test_memory_holds_readings_and_applied_actions():
     # u = 0.5 * (its last value) + (this reading less the last), within +-1.
-    weights = Weights((), Layer(np.array([[1.0], [-1.0], [0.5]]), np.zeros(1)))
+    weights = Weights((), Layer(np.array([[0.0], [-1.0], [0.5]]), np.zeros(1)))
     parameters = Parameters(plain_frame(1, 1, limit=1.0, lags=1), weights)
     controller = Controller(parameters, Roles(("x",), ("u",)))
     step = controller.start()

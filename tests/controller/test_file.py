@@ -7,22 +7,17 @@ import safetensors
 import safetensors.numpy
 
 from loopfit import InputError, load
-from tests.helpers import random_controller, usual_readings
+from tests.helpers import actions_for, random_controller, usual_readings
 
 SAMPLES = Path(__file__).parent / "samples"
 
 
-def actions(controller, readings):
-    step = controller.start()
-    return np.array([step(reading) for reading in readings])
-
-
-@pytest.mark.parametrize(("lags", "width"), [(0, 0), (2, 5)])
-def test_saving_changes_nothing(tmp_path, lags, width):
-    controller = random_controller(lags=lags, width=width)
+@pytest.mark.parametrize(("lags", "width", "track"), [(0, 0, ()), (2, 5, ("turn",))])
+def test_saving_changes_nothing(tmp_path, lags, width, track):
+    controller = random_controller(lags=lags, width=width, track=track)
     controller.save(tmp_path / "a")
     loaded, readings = load(tmp_path / "a"), usual_readings(controller, 20)
-    np.testing.assert_array_equal(actions(loaded, readings), actions(controller, readings))
+    np.testing.assert_array_equal(actions_for(loaded, readings), actions_for(controller, readings))
     assert (loaded.roles, loaded.period) == (controller.roles, 0.02)
     assert loaded.origin == {"method": "random"}
 
@@ -30,7 +25,9 @@ def test_saving_changes_nothing(tmp_path, lags, width):
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.loopfit")), ids=lambda path: path.stem)
 def test_every_format_version_opens_whole(sample):
     saved, controller = json.loads(sample.with_suffix(".json").read_text()), load(sample)
-    np.testing.assert_allclose(actions(controller, saved["readings"]), saved["actions"], atol=1e-12)
+    np.testing.assert_allclose(
+        actions_for(controller, saved["readings"]), saved["actions"], atol=1e-12
+    )
     assert list(controller.roles.state) == saved["state"]
     assert (controller.roles.reward, controller.period) == (saved["reward"], saved["period"])
 

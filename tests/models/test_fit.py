@@ -5,10 +5,12 @@ import pytest
 import loopfit
 from benchmarks.common import pendulum_log
 from loopfit import InputError, Log, read_log
+from loopfit.envelope import Envelope
+from loopfit.models.assemble import assemble
 from loopfit.models.endings import fit_endings
 from loopfit.models.fit import fit_log
 from loopfit.rollout import rollout
-from loopfit.task import action_limits, define_task
+from loopfit.task import define_task
 from tests.helpers import first_order, first_order_log, linear_law
 
 KEY = jax.random.key(0)
@@ -21,7 +23,7 @@ def fitted(log):
 def plant_of(log):
     fit = fitted(log)
     task = define_task(log, fit.settling)
-    return jax.device_put(fit.models(task, action_limits(log, None), np.random.default_rng(0))[0])
+    return jax.device_put(assemble(fit, task, Envelope.of(log), np.random.default_rng(0))[0])
 
 
 def pole_and_gain(fit):
@@ -111,7 +113,8 @@ def test_limits(states, cause):
         fitted(Log.from_arrays(states, np.sin(np.arange(len(states))), "-c1^2"))
 
 
-def test_a_hidden_state_is_a_doubt():
+def test_without_history_a_hidden_state_is_a_doubt():
     columns = loopfit.record("linear-quadratic", 500).columns
-    fit = fitted(read_log(columns, state="x1", action="u1", reward="-x1^2"))
+    log = read_log(columns, state="x1", action="u1", reward="-x1^2")
+    fit = fit_log(log, np.random.default_rng(0), history=False)
     assert "hidden state" in fit.doubts[0]

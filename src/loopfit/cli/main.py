@@ -24,17 +24,25 @@ def learn(
     logs: o.Logs,
     state: o.State,
     action: o.Action,
-    reward: o.Reward,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the controller.")],
+    reward: o.Reward = None,
+    track: o.Track = None,
+    setpoints: o.Setpoints = None,
+    disturbance: o.Disturbance = None,
     episode: o.Episode = None,
     time: o.Time = None,
     angle: o.Angle = None,
     terminal: o.Terminal = None,
     fail: o.Fail = None,
     limits: o.Limits = None,
+    rate: o.Rate = None,
+    safe: o.Safe = None,
+    keep: o.Keep = None,
     horizon: o.Horizon = None,
     discount: o.Discount = None,
     starts: o.Starts = None,
+    history: o.History = None,
+    period: o.Period = None,
     method: o.Method = "auto",
     bandwidth: o.Bandwidth = None,
     updates: o.Updates = None,
@@ -43,7 +51,13 @@ def learn(
 ) -> None:
     """Learn a controller from a log, and estimate how well it will do."""
     check_output(out, [*logs, *([starts] if starts else [])])
-    bounds = o.parse_limits(limits)
+    envelope: dict[str, Any] = {
+        "limits": o.ranges("--limits", limits),
+        "rate": o.numbers("--rate", rate),
+        "safe": o.numbers("--safe", safe),
+        "keep": o.ranges("--keep", keep),
+        "setpoints": o.ranges("--setpoints", setpoints),
+    }
     import loopfit
     from loopfit.cli import show
 
@@ -56,12 +70,16 @@ def learn(
         fail=fail,
         episode=episode,
         time=time,
-        angle=",".join(angle or []),
+        angle=o.names(angle),
+        disturbance=o.names(disturbance),
+        track=o.names(track),
     )
     with show.progress() as progress:
         result = loopfit.learn(
             log,
-            limits=bounds,
+            **envelope,
+            history=history,
+            period=period,
             horizon=horizon,
             discount=1.0 if discount is None else discount,
             starts=starts,
@@ -80,7 +98,7 @@ def evaluate(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A controller file.")],
     log: Annotated[
-        list[Path] | None, typer.Option("--log", metavar="LOG...", help="Estimate from CSV files.")
+        list[Path] | None, typer.Option("--log", metavar="LOG...", help="Estimate from logs.")
     ] = None,
     plant: Annotated[
         str | None, typer.Option("--plant", metavar="PLANT", help=o.PLANT_HELP)

@@ -15,10 +15,13 @@ from rich.progress import TaskID
 from loopfit.progress import Progress
 
 if TYPE_CHECKING:
+    from loopfit.controller import Controller
     from loopfit.jobs.evaluate import PlantOutcome
     from loopfit.jobs.learn import Learned
     from loopfit.jobs.outcome import LogOutcome
     from loopfit.jobs.record import Recording
+    from loopfit.log import Log
+    from loopfit.methods.value.response import Response
     from loopfit.task import Estimate
 
 _STARTS = {
@@ -63,7 +66,6 @@ def learned(result: Learned) -> list[str]:
         + ("" if estimate.trusted else "  not trusted")
         for candidate, estimate, score in result.candidates
     ]
-    limits = result.controller.limits.items()
     return [
         _read(result),
         "",
@@ -71,9 +73,44 @@ def learned(result: Learned) -> list[str]:
         *rows,
         "",
         f"Chose the {result.candidates[0].candidate.name}: {result.reason}.",
-        "Limits: " + ", ".join(f"{name} {low:.6g} to {high:.6g}" for name, (low, high) in limits),
+        *controller(result.controller),
+        *(line for response in result.responses for line in _response(response, result.log)),
+        "",
         *_verdict(result),
     ]
+
+
+def controller(law: Controller) -> list[str]:
+    frame, drives = law.parameters.frame, []
+    for (name, (low, high)), rate in zip(law.limits.items(), frame.rate, strict=True):
+        slowly = f", by at most {rate:.6g} a step" if rate < high - low else ""
+        drives.append(f"{name} from {low:.6g} to {high:.6g}{slowly}")
+    period = f" every {law.period:.4g}" if law.period else ""
+    history = f", and remembers {law.history} step(s)" if law.history else ""
+    return [
+        f"It reads {', '.join(law.roles.observation)}{period}{history}.",
+        f"It drives {'; '.join(drives)}.",
+    ]
+
+
+def _response(response: Response, log: Log) -> list[str]:
+    def span(value: float | None) -> str:
+        unit = "" if log.period else " steps"
+        return "never" if value is None else f"{value:.3g}{unit}"
+
+    size = abs(response.end - response.start) or 1.0
+    lines = [
+        "",
+        f"On the model, a step in {response.name} from {response.start:.4g} to {response.end:.4g}:",
+        f"  rise time, 10% to 90%  {span(response.rise)}",
+        f"  overshoot              {response.overshoot:.2g} ({response.overshoot / size:.0%})",
+        f"  settling time, to 5%   {span(response.settling)}",
+    ]
+    if response.gain:
+        low, high = response.gain
+        lines.append(f"  gain tolerated         {low:.2g} to {high:.2g} times the log's")
+        lines.append(f"  added delay tolerated  {span(response.delay)}")
+    return lines
 
 
 def evaluated(result: LogOutcome | PlantOutcome) -> list[str]:
@@ -102,9 +139,12 @@ def _read(result: LogOutcome) -> str:
     log = result.log
     period = f", one every {log.period:.4g}" if log.period else ""
     ends = f" The task ends in {log.terminated.sum()}." if log.terminated.any() else ""
+    dynamics = result.fit.dynamics
+    lags, delay = dynamics.best.lags, result.fit.delay
+    hidden = f" of order {lags.order} with {delay} step(s) of dead time" if lags.hidden else ""
     return (
         f"Read {len(log)} transitions in {len(log.lengths)} episode(s){period}.{ends} "
-        f"A {result.model} model fits best."
+        f"A {dynamics.family} model{hidden} fits best."
     )
 
 
@@ -118,7 +158,7 @@ def _verdict(result: LogOutcome) -> list[str]:
         f"averaged over {len(task.starts)} {_STARTS[task.starts_from]}.",
         "",
         f"Estimated return: {_interval(estimate)}, {trust}",
-        f"The log's own:    {result.log_return:.4g}",
+        *([] if result.log_return is None else [f"The log's own:    {result.log_return:.4g}"]),
         *_warnings(result.warnings),
     ]
 

@@ -15,7 +15,9 @@ from loopfit.files import PathLike, replacing
 from loopfit.roles import Roles
 
 FORMAT_VERSION = 1
-_TYPES = {"frame.smooth": bool} | {f"frame.{name}": np.int64 for name in ("angles", "tracked", "lags")}
+_TYPES = {"frame.smooth": bool} | {
+    f"frame.{name}": np.int64 for name in ("angles", "tracked", "lags")
+}
 
 
 class Contents(NamedTuple):

@@ -51,7 +51,9 @@ class Frame(NamedTuple):
     smooth: Array  # the head reaches the limits through tanh, and not by clipping alone
 
     @classmethod
-    def plain(cls, centre: Array, scale: Array, low: Array, high: Array, angles: Any = ()) -> "Frame":
+    def plain(
+        cls, centre: Array, scale: Array, low: Array, high: Array, angles: Any = ()
+    ) -> "Frame":
         """No memory, no setpoints, no bound on the rate, and every reading known."""
         none = np.zeros(0, dtype=int)
         return cls(

@@ -33,8 +33,15 @@ def slowed(log: Log, rows: int) -> Log:
     stretch = np.cumsum(~log.linked) - 1
     begins, lengths = np.flatnonzero(~log.linked), np.bincount(stretch)
     # Counted from the end, so that an ending is kept.
-    places = np.arange(len(log)) - (begins + lengths % rows * log.terminated[begins + lengths - 1])[stretch]
-    firsts = np.flatnonzero((places >= 0) & (places % rows == 0) & (np.arange(len(log)) + rows <= (begins + lengths)[stretch]))
+    places = (
+        np.arange(len(log))
+        - (begins + lengths % rows * log.terminated[begins + lengths - 1])[stretch]
+    )
+    firsts = np.flatnonzero(
+        (places >= 0)
+        & (places % rows == 0)
+        & (np.arange(len(log)) + rows <= (begins + lengths)[stretch])
+    )
     if len(firsts) < 10:
         raise InputError(
             f"At {rows} rows a step, the log has {len(firsts)} transition(s). Give a shorter "

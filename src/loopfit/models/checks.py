@@ -67,7 +67,10 @@ def unexplained(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
 
 def oversampled(log: Log, coordinates: Coordinates, settling: float) -> list[str]:
     """A plant so slow beside its log that training does not look far enough ahead."""
-    if settling < SLOW or (steps := pace(coordinates, Steps.of(log, coordinates)).min()) < SLOW / 10:
+    if (
+        settling < SLOW
+        or (steps := pace(coordinates, Steps.of(log, coordinates)).min()) < SLOW / 10
+    ):
         return []
     period = float(f"{steps / 15:.1g}") * (log.period or 1)
     return [
@@ -76,7 +79,9 @@ def oversampled(log: Log, coordinates: Coordinates, settling: float) -> list[str
     ]
 
 
-def _foreseen(coordinates: Coordinates, fit: DynamicsFit, history: np.ndarray, share: float) -> bool:
+def _foreseen(
+    coordinates: Coordinates, fit: DynamicsFit, history: np.ndarray, share: float
+) -> bool:
     """Whether the last few rows of `history`, or the drives of one time further back, predict
     errors that are over `share` of the motion.
     """
@@ -84,7 +89,9 @@ def _foreseen(coordinates: Coordinates, fit: DynamicsFit, history: np.ndarray, s
     inputs = fit.best.lags.inputs(coordinates, steps.states, steps.drives)
     least = share**2 * fit.best.change(inputs).var(axis=0) + 1e-10
     trials = [(history, range(1, LAGS + 1))]
-    trials += [(steps.drives, range(d, d + LAGS)) for d in range(LAGS + 1, longest_delay(steps), LAGS)]
+    trials += [
+        (steps.drives, range(d, d + LAGS)) for d in range(LAGS + 1, longest_delay(steps), LAGS)
+    ]
     for columns, lags in trials:
         rows = np.flatnonzero(ages >= lags[-1])
         past = np.hstack([columns[rows - lag] for lag in lags])

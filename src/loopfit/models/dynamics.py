@@ -91,7 +91,9 @@ def fit_dynamics(
     variances = np.stack([np.mean(errors[~wild] ** 2, axis=0), np.zeros(changes.shape[1])])
     variances += LEAST_VARIANCE
     # A sensor's glitch is a jump that the next row takes back.
-    undone = wild & np.roll(wild & steps.linked, -1) & (np.sum(errors * np.roll(errors, -1, 0), 1) < 0)
+    undone = (
+        wild & np.roll(wild & steps.linked, -1) & (np.sum(errors * np.roll(errors, -1, 0), 1) < 0)
+    )
     jumps = errors * (wild & ~undone & ~np.roll(undone, 1))[:, None]
     steps, errors = steps.keep(usual), errors[usual]
     doubts = np.tile(variances, (4 * SPLITS, 1, 1))

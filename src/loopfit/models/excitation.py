@@ -92,7 +92,9 @@ def _beside_past(others: np.ndarray, action: np.ndarray, rows: np.ndarray, steps
     if len(at) < 4 * (LAGS + 2) * others.shape[1]:
         return 1.0
     sums = np.cumsum(np.c_[others, np.ones(len(others))], axis=0)
-    columns = np.column_stack([*(others[at - lag] for lag in range(LAGS + 1)), sums[at], action[at]])
+    columns = np.column_stack(
+        [*(others[at - lag] for lag in range(LAGS + 1)), sums[at], action[at]]
+    )
     stretches = np.unique(at - ages[at], return_inverse=True)[1]
     counts = np.bincount(stretches)
     if len(counts) > len(at) / 4:

@@ -78,7 +78,11 @@ def fit_log(whole: Log, rng: np.random.Generator, history: bool = True) -> Fit:
     if unsound := checks.too_few(coordinates, dynamics) or checks.incomplete(coordinates, dynamics):
         longer = whole.sample(MOST_HIDDEN_ROWS, STRETCH)
         runs = Steps.of(longer, coordinates).keep(longer.measured)
-        if history and np.sum(runs.left > 8) >= 60 and len(coordinates.centre) <= MOST_HIDDEN_READINGS:
+        if (
+            history
+            and np.sum(runs.left > 8) >= 60
+            and len(coordinates.centre) <= MOST_HIDDEN_READINGS
+        ):
             log, dynamics = longer, fit_hidden(coordinates, runs, rng)
             unsound = checks.unexplained(coordinates, dynamics)
         else:  # nonlinear terms would only imitate what is missing, and mislead far from the log
@@ -98,7 +102,9 @@ def fit_log(whole: Log, rng: np.random.Generator, history: bool = True) -> Fit:
     rewards, errors = None, np.zeros(len(log))
     if log.roles.reward and log.roles.formula(log.roles.reward) is None:
         rewards = fit_rewards(coordinates, states, log.drives, log.rewards, marks, rng)
-        errors = log.rewards - rewards[0](coordinates, states, log.drives) - rewards[0].bonuses @ marks
+        errors = (
+            log.rewards - rewards[0](coordinates, states, log.drives) - rewards[0].bonuses @ marks
+        )
     return Fit(log, coordinates, dynamics, rewards, (good, bad), errors, tuple(doubts))
 
 

@@ -130,7 +130,9 @@ def _reach(course: Course, guess: Guess) -> int:
     slopes, _ = guess.model.slopes(course.coordinates, states, steps.drives)
     growth = np.log(max(np.abs(np.linalg.eigvals(slopes)).max(), 1 + 1e-9))
     moving = 4 * pace(course.coordinates, steps).max()
-    return int(np.clip(min(moving, np.log(MOST_GROWTH) / growth, steps.left.max() / 3), 4, MOST_REACH))
+    return int(
+        np.clip(min(moving, np.log(MOST_GROWTH) / growth, steps.left.max() / 3), 4, MOST_REACH)
+    )
 
 
 def _with_friction(course: Course, guess: Guess, rng: np.random.Generator) -> Guess:

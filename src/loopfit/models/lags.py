@@ -79,4 +79,6 @@ class Lags:
 
     def _split(self, coordinates: Coordinates, state: Any, drives: Any) -> tuple[Any, Any]:
         xp, size = state.__array_namespace__(), self.order * len(coordinates.centre)
-        return state[..., :size], xp.concat([coordinates.scaled(drives), state[..., size:]], axis=-1)
+        return state[..., :size], xp.concat(
+            [coordinates.scaled(drives), state[..., size:]], axis=-1
+        )

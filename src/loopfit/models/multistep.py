@@ -88,14 +88,20 @@ class Polished(NamedTuple):
         """Without the weights that do not pay their price. The constants stay."""
         weights = self.guess.model.change.weights
         count, optional = np.count_nonzero(weights), np.nonzero(weights)[0] > 0
-        values, inverse = weights[weights != 0], np.linalg.inv(self._gram(slice(None))[:count, :count])
+        values, inverse = (
+            weights[weights != 0],
+            np.linalg.inv(self._gram(slice(None))[:count, :count]),
+        )
         dropped = np.zeros_like(optional)
         while optional.any():
             losses = np.where(optional, values**2 / (2 * np.diag(inverse) + 1e-300), np.inf)
             if losses[drop := losses.argmin()] > self.price:
                 break
             column = inverse[drop] / inverse[drop, drop]
-            values, inverse = values - column * values[drop], inverse - np.outer(column, inverse[drop])
+            values, inverse = (
+                values - column * values[drop],
+                inverse - np.outer(column, inverse[drop]),
+            )
             optional[drop], dropped[drop] = False, True
         kept = np.zeros_like(weights)
         kept[weights != 0] = np.where(dropped, 0, values)

@@ -99,7 +99,9 @@ class Model(Plant):
     def observe(self, state: ModelState, key: Array) -> Array:
         sensed = state.state[: self._count] + _row(self.noise, state.place)[1]
         disturbances = _row(self.disturbances, state.place)
-        return jnp.concatenate([self.coordinates.decode(sensed), disturbances, self._targets(state)])
+        return jnp.concatenate(
+            [self.coordinates.decode(sensed), disturbances, self._targets(state)]
+        )
 
     def step(self, state: ModelState, action: Array, key: Array) -> tuple[ModelState, Array, Array]:
         now, disturbances = state.state, _row(self.disturbances, state.place)
@@ -132,7 +134,9 @@ class Model(Plant):
             dynamics = dynamics._replace(friction=grip * dynamics.friction)
         after = dynamics.advance(self.coordinates, now, drives, kick)
         if not dynamics.lags.hidden:  # a start beyond a stop is not pulled back to it
-            after = xp.clip(after, xp.minimum(self.stops.low, now), xp.maximum(self.stops.high, now))
+            after = xp.clip(
+                after, xp.minimum(self.stops.low, now), xp.maximum(self.stops.high, now)
+            )
         seen = after[..., : self._count]
         return after, ~xp.all((seen >= self.lost.low) & (seen <= self.lost.high), axis=-1)
 
@@ -170,7 +174,9 @@ class Model(Plant):
 
     def _fine(self, state: ModelState, drives: Array) -> Array:
         actions = len(state.last)
-        point = jnp.concatenate([state.state[: self._count], self.coordinates.scaled(drives)[:actions]])
+        point = jnp.concatenate(
+            [state.state[: self._count], self.coordinates.scaled(drives)[:actions]]
+        )
         fine = self.prices.straying * jnp.sum(self.logged.beyond(point) ** 2 + TIE_BREAK * point**2)
         if self.keep is not None:
             fine += self.prices.breach * self.breach(self.coordinates.decode(state.state))

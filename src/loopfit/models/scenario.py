@@ -19,12 +19,18 @@ class Scenario(NamedTuple):
     lateness: Any  # [1]: the share of the last action that still acts
 
 
-def as_logged(setpoints: np.ndarray, actions: int, count: int, rng: np.random.Generator) -> Scenario:
+def as_logged(
+    setpoints: np.ndarray, actions: int, count: int, rng: np.random.Generator
+) -> Scenario:
     """The rig as it was, and one setpoint for each run. Together they cover the range evenly."""
-    shares = rng.permuted(np.tile((np.arange(count) + 0.5) / count, (setpoints.shape[1], 1)), axis=1)
+    shares = rng.permuted(
+        np.tile((np.arange(count) + 0.5) / count, (setpoints.shape[1], 1)), axis=1
+    )
     targets = np.repeat((setpoints[0] + shares.T * np.ptp(setpoints, axis=0))[:, None], HOLDS, 1)
     ones = np.ones((count, 1))
-    return Scenario(targets, np.zeros((count, HOLDS, actions)), ones.repeat(actions, 1), ones, 0 * ones)
+    return Scenario(
+        targets, np.zeros((count, HOLDS, actions)), ones.repeat(actions, 1), ones, 0 * ones
+    )
 
 
 def unsettled(

@@ -93,7 +93,10 @@ def plan(
     if method == "backprop":
         return climbs
     if log.roles.track:
-        return [Trial(partial(_placed, training), LINEAR_GENERATIONS + PLACED_GENERATIONS), climbs[0]]
+        return [
+            Trial(partial(_placed, training), LINEAR_GENERATIONS + PLACED_GENERATIONS),
+            climbs[0],
+        ]
     if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
         return [race, *climbs]
     kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])

@@ -44,7 +44,9 @@ def build_frame(
     coordinates, log = fit.coordinates, fit.log
     centre = log.readings.mean(axis=0)
     scale = np.r_[coordinates.column_scale, spread(log.disturbances)]
-    wrapping = {a[0]: i for i, a in enumerate(coordinates.angles, len(coordinates.plain)) if len(a) == 1}
+    wrapping = {
+        a[0]: i for i, a in enumerate(coordinates.angles, len(coordinates.plain)) if len(a) == 1
+    }
     centre[list(wrapping)] = coordinates.centre[list(wrapping.values())]
     low, high = envelope.limits
     frame = Frame.plain(centre, scale, low, high, list(wrapping))
@@ -86,11 +88,18 @@ def _glimpses(fit: Fit, model: Model, frame: Frame, rng: np.random.Generator) ->
         ahead = _onward(model, ahead, drives, 0.0)
     targets = rng.uniform(*model.setpoints, (len(rows), len(frame.tracked)))
     errors = pipeline.errors(frame, np.c_[sensed, drives[:, actions:], targets])
-    past = (np.reshape(each, (history, len(rows), -1 if history else 0)).swapaxes(0, 1) for each in (readings[1:], applied))
-    return Glimpses(pipeline.signals(frame, readings[0], errors, *past), states, ahead, targets, drives)
+    past = (
+        np.reshape(each, (history, len(rows), -1 if history else 0)).swapaxes(0, 1)
+        for each in (readings[1:], applied)
+    )
+    return Glimpses(
+        pipeline.signals(frame, readings[0], errors, *past), states, ahead, targets, drives
+    )
 
 
-def _onward(model: Model, states: np.ndarray, drives: np.ndarray, kicks: np.ndarray | float) -> np.ndarray:
+def _onward(
+    model: Model, states: np.ndarray, drives: np.ndarray, kicks: np.ndarray | float
+) -> np.ndarray:
     after, lost = model.move(states, drives, kicks)
     return np.where(lost[:, None], states, after)
 

@@ -22,11 +22,15 @@ def first_law(fit: Fit, frame: Frame, glimpses: Glimpses) -> tuple[Frame, Weight
     scaled = frame.known.shape[1]
     targets = glimpses.states[:, owners] + glimpses.signals[:, scaled : scaled + len(owners)]
     moves = (glimpses.states @ law.gain + targets @ law.forward) * coordinates.drive_scale[:actions]
-    solution = _in_features(frame, glimpses, pipeline.levels(frame, coordinates.drive_centre[:actions] + moves))
+    solution = _in_features(
+        frame, glimpses, pipeline.levels(frame, coordinates.drive_centre[:actions] + moves)
+    )
     integral = law.integral * coordinates.drive_scale[:actions] * 2 / (frame.high - frame.low)
     # At first, the integral levels off at an error that is usual soon after a step.
     levelling = np.outer([0, -np.log(2 * ERROR_ZOOM)], np.ones(len(owners)))
-    return frame._replace(integral=integral), Weights((), Layer(solution[:-1], solution[-1]), levelling)
+    return frame._replace(integral=integral), Weights(
+        (), Layer(solution[:-1], solution[-1]), levelling
+    )
 
 
 def placed_units(fit: Fit, frame: Frame, glimpses: Glimpses) -> np.ndarray:
@@ -37,7 +41,9 @@ def placed_units(fit: Fit, frame: Frame, glimpses: Glimpses) -> np.ndarray:
     sizes = np.abs(weights).sum(axis=1) * best.change.terms(inputs).std(axis=0) * bent
     chosen = [i for i in np.argsort(-sizes)[:MOST_BENDS] if sizes[i] > 0]
     bends = _in_features(frame, glimpses, (inputs @ slopes[0] + offsets[0])[:, chosen])
-    errors = np.eye(frame.feature_count + 1)[:, frame.known.shape[1] + np.arange(len(frame.tracked))]
+    errors = np.eye(frame.feature_count + 1)[
+        :, frame.known.shape[1] + np.arange(len(frame.tracked))
+    ]
     return np.column_stack([bends, *(sharp * errors for sharp in SHARPNESS)])
 
 

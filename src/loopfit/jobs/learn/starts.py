@@ -29,7 +29,9 @@ def training_starts(
     moved[:, :count] = np.where(chosen, rng.uniform(low, high, lots.shape), share[:, :count])
     fair = _recoverable(fit, model, regulator, moved)
     share[fair] = moved[fair]
-    if model.keep is not None and np.any(inside := model.breach(fit.coordinates.decode(drawn)) == 0):
+    if model.keep is not None and np.any(
+        inside := model.breach(fit.coordinates.decode(drawn)) == 0
+    ):
         drawn[~inside] = rng.choice(drawn[inside], np.sum(~inside))
     return drawn.astype(np.float32)
 

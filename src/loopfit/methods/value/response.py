@@ -49,7 +49,11 @@ def step_responses(model: Model, parameters: Parameters, state: np.ndarray) -> l
         rise = (np.argmax(nominal >= 0.9) - np.argmax(nominal >= 0.1)) * period
         lower, higher, later = (
             np.logical_and.accumulate(side).sum()
-            for side in (settled[plain - 1 :: -1], settled[plain + 1 : len(GAINS)], settled[len(GAINS) :])
+            for side in (
+                settled[plain - 1 :: -1],
+                settled[plain + 1 : len(GAINS)],
+                settled[len(GAINS) :],
+            )
         )
         holds = bool(settled[plain])
         found.append(

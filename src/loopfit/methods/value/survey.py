@@ -45,7 +45,9 @@ def survey(fit: Fit, runs: Runs, weights: np.ndarray) -> Survey:
     by_cost *= min(1, costs.sum() / (abs(np.nan_to_num(runs.rewards).ravel() @ live) + 1e-300))
     doubts = []
     if by_steps > MOST_OUTSIDE or by_cost > 2 * MOST_OUTSIDE:
-        where = _where(fit, int(np.bincount(blame[outside]).argmax()), states[outside], drives[outside])
+        where = _where(
+            fit, int(np.bincount(blame[outside]).argmax()), states[outside], drives[outside]
+        )
         doubts.append(
             f"The runs go where the log has no data ({by_steps:.0%} of steps, {by_cost:.0%} of the "
             f"cost), mostly in {where}. Record there and learn again."
@@ -86,7 +88,9 @@ def _where(fit: Fit, blamed: int, states: np.ndarray, drives: np.ndarray) -> str
 
 def _loudness(fit: Fit, places: np.ndarray) -> np.ndarray:
     steps, errors = fit.dynamics.steps, fit.dynamics.errors
-    near = KDTree(fit.places(steps.states, steps.drives)).query(places, min(20, len(errors)), 0.5)[1]
+    near = KDTree(fit.places(steps.states, steps.drives)).query(places, min(20, len(errors)), 0.5)[
+        1
+    ]
     negligible = 1e-8  # of a reading's variance
     local, usual = np.mean(errors[near.ravel()] ** 2, axis=0), np.mean(errors**2, axis=0)
     return np.sqrt((local + negligible) / (usual + negligible))
