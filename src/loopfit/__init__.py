@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from loopfit.errors import InputError
     from loopfit.io.read import read_log
     from loopfit.jobs.evaluate import evaluate
+    from loopfit.jobs.export import export
+    from loopfit.jobs.inspect import inspect
     from loopfit.jobs.learn import learn
     from loopfit.jobs.record import record
     from loopfit.log import Log
@@ -20,6 +22,8 @@ __all__ = [
     "Plant",
     "Spec",
     "evaluate",
+    "export",
+    "inspect",
     "learn",
     "load",
     "read_log",
@@ -34,6 +38,8 @@ _MODULES = {
     "Plant": "plants.base",
     "Spec": "plants.base",
     "evaluate": "jobs.evaluate",
+    "export": "jobs.export",
+    "inspect": "jobs.inspect",
     "learn": "jobs.learn",
     "load": "controller",
     "read_log": "io.read",

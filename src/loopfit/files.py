@@ -42,13 +42,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise _unwritable(path, error) from error
 
 
-def read_bytes(path: PathLike) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read '{path}': {error.strerror}. Check the path.") from error
-
-
 def _unwritable(path: PathLike, error: OSError) -> InputError:
     return InputError(
         f"Cannot write '{path}': {error.strerror}. "

@@ -19,7 +19,7 @@ from loopfit.errors import InputError, suggest
 MOST_CHARACTERS = 2_000
 MOST_NESTING = 100
 
-_CONSTANTS = {"pi": math.pi, "e": math.e}
+CONSTANTS = {"pi": math.pi, "e": math.e}
 _OPERATORS = {
     ast.Add: "add",
     ast.Sub: "subtract",
@@ -97,12 +97,12 @@ class Formula:
 
     def unknown(self, known: Any) -> list[str]:
         """The names in the formula that are neither among `known` nor constants."""
-        return sorted(self.names - set(known) - set(_CONSTANTS))
+        return sorted(self.names - set(known) - set(CONSTANTS))
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         like = next(iter(values.values()))
         xp = like.__array_namespace__()
-        return self._piece(xp, {**_CONSTANTS, **values}) + xp.zeros_like(like)
+        return self._piece(xp, {**CONSTANTS, **values}) + xp.zeros_like(like)
 
 
 def _build(node: ast.expr, names: set[str], depth: int) -> _Piece:

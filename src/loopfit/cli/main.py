@@ -20,6 +20,55 @@ app = typer.Typer(
 
 
 @app.command()
+def inspect(
+    logs: o.Logs,
+    state: o.State = "",
+    action: o.Action = "",
+    disturbance: o.Disturbance = None,
+    episode: o.Episode = None,
+    time: o.Time = None,
+    angle: o.Angle = None,
+    reward: o.Reward = None,
+    track: o.Track = None,
+    terminal: o.Terminal = None,
+    fail: o.Fail = None,
+    limits: o.Limits = None,
+    rate: o.Rate = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a signal to play on the rig, as CSV.")
+    ] = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Show what a log holds, and whether it can show the action's effect."""
+    if out:
+        check_output(out, logs)
+    import loopfit
+    from loopfit.cli import show_log
+
+    result = loopfit.inspect(
+        logs,
+        state=state,
+        action=action,
+        reward=reward,
+        terminal=terminal,
+        fail=fail,
+        episode=episode,
+        time=time,
+        angle=o.names(angle),
+        disturbance=o.names(disturbance),
+        track=o.names(track),
+        seed=seed,
+    )
+    facts, lines = result.as_dict(), show_log.inspected(result)
+    if out:
+        signal = result.excitation(o.ranges("--limits", limits), o.numbers("--rate", rate), seed)
+        signal.save(out)
+        facts, lines = facts | {"out": str(out)}, [*lines, *show_log.excited(signal, out)]
+    _print(as_json, facts, lines)
+
+
+@app.command()
 def learn(
     logs: o.Logs,
     state: o.State,
@@ -155,6 +204,24 @@ def record(
         result = loopfit.record(plant, steps, controller, seed=seed, progress=progress)
     result.save(out)
     _print(as_json, result.as_dict() | {"out": str(out)}, [*show.recorded(result), f"Saved {out}"])
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A controller file.")],
+    to: Annotated[str, typer.Option(metavar="c|onnx", help="The form to write.")],
+    out: Annotated[Path, typer.Option(metavar="PATH", help="A folder for C, a file for ONNX.")],
+    prefix: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Names the C files and their symbols.")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write a controller as C or ONNX."""
+    import loopfit
+    from loopfit.cli import show
+
+    result = loopfit.export(file, to, out, prefix=prefix)
+    _print(as_json, result.as_dict(), show.exported(result))
 
 
 @app.command()

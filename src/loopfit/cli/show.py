@@ -17,6 +17,7 @@ from loopfit.progress import Progress
 if TYPE_CHECKING:
     from loopfit.controller import Controller
     from loopfit.jobs.evaluate import PlantOutcome
+    from loopfit.jobs.export import Exported
     from loopfit.jobs.learn import Learned
     from loopfit.jobs.outcome import LogOutcome
     from loopfit.jobs.record import Recording
@@ -124,6 +125,11 @@ def evaluated(result: LogOutcome | PlantOutcome) -> list[str]:
         f"Mean return: {_interval(result.estimate)}; the worst episode {result.returns.min():.4g}",
         *_warnings(result.warnings),
     ]
+
+
+def exported(result: Exported) -> list[str]:
+    saved = " and ".join(map(str, result.paths))
+    return [*controller(result.controller), *_warnings(result.warnings), f"Saved {saved}"]
 
 
 def recorded(result: Recording) -> list[str]:

@@ -96,7 +96,7 @@ class Memory(NamedTuple):
 
 
 def fresh_memory(frame: Frame, batch: tuple[int, ...] = (), action: Array = None) -> Memory:
-    """With an `action`, the controller takes over from it. Otherwise it starts from the safe one."""
+    """It takes over from `action`, or else starts from the safe one."""
     xp = frame.centre.__array_namespace__()
     lags, actions = len(frame.lags), len(frame.low)
     last = frame.safe if action is None else xp.clip(action, frame.low, frame.high)

@@ -1,20 +1,33 @@
 """From files or columns to a Log."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from loopfit.errors import InputError
-from loopfit.files import PathLike
-from loopfit.io.text import read_text
+from loopfit.io.database import read_frame, read_parquet
+from loopfit.io.formats.arrays import from_arrays, read_matlab, read_numpy
+from loopfit.io.formats.clock import with_seconds
+from loopfit.io.formats.excel import read_excel
+from loopfit.io.formats.minari import from_dataset, read_minari
+from loopfit.io.formats.text import read_text
+from loopfit.io.limits import check_file
 from loopfit.log import Log, Table
 from loopfit.roles import Names, Roles, split_names
 
-Source = PathLike | Mapping[str, Any]
-Sources = Source | Sequence[Source]
+Sources = Any  # a path, a data frame, a mapping, a Minari data set, or a list of those
+
+# Any other suffix is text.
+READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_excel),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".npz", ".npy"), read_numpy),
+    ".mat": read_matlab,
+}
 
 
 def read_log(
@@ -31,7 +44,7 @@ def read_log(
     disturbance: Names = (),
     track: Names = (),
 ) -> Log:
-    """Read a CSV file, a mapping from names to columns, or a list of either.
+    """Read a file, a data frame, a mapping from names to columns, or a list of those.
 
     The arguments are the command line's options of the same names.
     """
@@ -41,29 +54,64 @@ def read_log(
 
 
 def read_as(source: Sources, roles: Roles) -> Log:
+    return Log.from_tables(read_tables(source, roles.state + roles.drives), roles)
+
+
+def read_tables(source: Sources, wanted: tuple[str, ...]) -> list[Table]:
+    """Of a workbook's sheets, those that have the `wanted` columns, or else the longest."""
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("No log was given. Name at least one file.")
-    return Log.from_tables([read_table(each) for each in sources], roles)
-
-
-def read_table(source: Any) -> Table:
-    if isinstance(source, str | os.PathLike):
-        return read_text(Path(source))
-    if hasattr(source, "keys"):
-        return Table.from_mapping(source)
-    raise InputError(
-        f"Expected a path or a mapping from names to columns, not a {type(source).__name__}. "
-        "For arrays, use Log.from_arrays."
-    )
+    tables = []
+    for sheets in map(_open, sources):
+        fitting = [sheet for sheet in sheets if wanted and set(wanted) <= set(sheet.names)]
+        tables += fitting or [max(sheets, key=len)]
+    return [with_seconds(table) for table in tables]
 
 
 def read_starts(source: Any, roles: Roles) -> np.ndarray:
     """Start states, from a table of the state columns or an array with a row for each."""
-    if isinstance(source, str | os.PathLike) or hasattr(source, "keys"):
-        starts = read_table(source).stack(roles.state)
-    else:
+    if isinstance(source, list | tuple | np.ndarray):
         starts = np.atleast_2d(np.asarray(source, dtype=float))
+    else:
+        starts = read_tables(source, roles.state)[0].stack(roles.state)
     if starts.shape[1:] != (len(roles.state),) or not starts.size or not np.isfinite(starts).all():
         raise InputError(f"Each start needs a number for each of {', '.join(roles.state)}.")
     return starts
+
+
+def _open(source: Any) -> list[Table]:
+    if isinstance(source, str | os.PathLike):
+        return _open_file(Path(source))
+    if isinstance(source, Mapping):
+        return [from_arrays(source, "the table")]
+    if hasattr(source, "columns"):
+        return [read_frame(source)]
+    if hasattr(source, "iterate_episodes"):
+        return [from_dataset(source)]
+    raise InputError(
+        "Expected a path, a data frame or a mapping from names to columns, not a "
+        f"{type(source).__name__}. For arrays, use Log.from_arrays."
+    )
+
+
+def _open_file(path: Path) -> list[Table]:
+    suffix = path.suffix.lower()
+    try:
+        if path.is_dir() and not any(path.glob("**/metadata.json")):
+            raise InputError(f"'{path}' is a folder, and no Minari data set. Name the files in it.")
+        if path.is_dir() or (not path.exists() and re.search(r"-v\d+$", path.name)):
+            return read_minari(path)
+        check_file(path, zipped=suffix in (".npz", ".xlsx", ".xlsm", ".xlsb", ".ods"))
+        return READERS.get(suffix, read_text)(path)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot read '{path}': {error.strerror or error}. Check the path."
+        ) from error
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise InputError(
+            f"Cannot read '{path}': {str(error).partition(chr(10))[0]}. It is damaged, or is not "
+            "what its suffix says. Save it again, with plain numbers."
+        ) from error

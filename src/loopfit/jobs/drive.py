@@ -1,6 +1,7 @@
 """Running a controller, or random actions, on any plant's episodes."""
 
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from loopfit.plants.base import Spec
 from loopfit.plants.episodes import Episodes
 
 Policy = Callable[[np.ndarray], np.ndarray]
+
+# A log's period that is this many times the plant's is taken to be in another unit.
+OTHER_UNIT = 50
 
 
 class Step(NamedTuple):
@@ -64,20 +68,40 @@ def connect(controller: Controller, spec: Spec) -> tuple[Callable[[int], Policy]
     """
     notes: list[str] = []
     roles = controller.roles
-    reads = _match("state", roles.state, spec.state, notes)
+    reads = _match("state", roles.observation, spec.state, notes)
     drives = np.argsort(_match("action", roles.action, spec.action, notes))
     if len(drives) != len(spec.action):
         raise InputError(f"The controller must drive all of {', '.join(spec.action)}.")
-    if controller.period and spec.period and abs(controller.period / spec.period - 1) > 0.05:
-        notes.append(
-            f"The controller's period is {controller.period:g}, the plant's {spec.period:g}."
-        )
+    hold = _hold(controller, spec, notes)
 
     def start(batch: int) -> Policy:
-        step = controller.start(batch)
-        return lambda states: step(states[:, reads])[:, drives]
+        step, ticks, held = controller.start(batch), count(), np.zeros(0)
+
+        def policy(states: np.ndarray) -> np.ndarray:
+            nonlocal held
+            if next(ticks) % hold == 0:
+                held = step(states[:, reads])[:, drives]
+            return held
+
+        return policy
 
     return start, notes
+
+
+def _hold(controller: Controller, spec: Spec, notes: list[str]) -> int:
+    """The plant's steps in each of the controller's."""
+    hold = controller.origin.get("rows", 1)
+    if controller.period and spec.period:
+        ratio = controller.period / spec.period
+        if ratio / hold < OTHER_UNIT:
+            hold = max(1, round(ratio))
+        if abs(ratio / hold - 1) > 0.05:
+            notes.append(
+                f"The controller's period is {controller.period:g}, the plant's {spec.period:g}."
+            )
+    if hold > 1:
+        notes.append(f"The controller is slower than the plant: each action lasts {hold} steps.")
+    return hold
 
 
 def _match(

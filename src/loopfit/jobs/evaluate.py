@@ -14,13 +14,14 @@ from loopfit.files import PathLike
 from loopfit.io.plants import open_plant
 from loopfit.io.read import Sources, read_as, read_starts
 from loopfit.jobs.drive import as_controller, connect, drive
-from loopfit.jobs.outcome import LogOutcome, check_reward, seeded
+from loopfit.jobs.outcome import LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import slowed
 from loopfit.methods.value.judge import Judge
 from loopfit.models.assemble import assemble
 from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
+from loopfit.seed import seeded
 from loopfit.task import Estimate, check_horizon, define_task, step_weights
 
 MOST_EPISODES = 1_000_000
@@ -128,8 +129,8 @@ def _on_log(
     roles, frame = controller.roles, controller.parameters.frame
     if (log.roles.observation, log.roles.action) != (roles.observation, roles.action):
         raise InputError(
-            f"The controller reads {', '.join(roles.observation)} and drives {', '.join(roles.action)}. "
-            "Read the log with those columns, in that order."
+            f"The controller reads {', '.join(roles.observation)} and drives "
+            f"{', '.join(roles.action)}. Read the log with those columns, in that order."
         )
     rows = controller.origin.get("rows", 1)
     if controller.period and log.period:

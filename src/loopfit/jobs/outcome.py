@@ -8,6 +8,7 @@ import numpy as np
 
 from loopfit.errors import InputError
 from loopfit.log import Log
+from loopfit.models.checks import saturation
 from loopfit.models.fit import Fit
 from loopfit.task import FEW_STARTS, Estimate, Task
 
@@ -35,7 +36,8 @@ class LogOutcome:
 
     @property
     def warnings(self) -> list[str]:
-        found = [*self.log.warnings, *self.estimate.doubts, *self.estimate.breaches]
+        found = [*self.log.warnings, *saturation(self.fit.log)]
+        found += [*self.estimate.doubts, *self.estimate.breaches]
         if self.task.starts_from == "episodes" and len(self.task.starts) < FEW_STARTS:
             found.append(
                 f"The estimate is only for the {len(self.task.starts)} state(s) that the logged "
@@ -66,16 +68,11 @@ class LogOutcome:
 def check_reward(log: Log) -> None:
     if not log.roles.reward:
         raise InputError(
-            "No reward was given. Give a column or a formula, such as -(level - 12)**2."
+            "No reward was given. Give --reward a column or a formula, such as -(level - 12)**2, "
+            "or name a state to --track."
         )
     if np.abs(log.rewards).max() > MOST_REWARD:
         raise InputError(
             f"The reward reaches {np.abs(log.rewards).max():.3g}, and single precision needs it "
             f"below {MOST_REWARD:g}. Scale it down."
         )
-
-
-def seeded(seed: int) -> np.random.Generator:
-    if not 0 <= seed < 2**31:
-        raise InputError(f"--seed must be from 0 to {2**31 - 1}, not {seed}.")
-    return np.random.default_rng(seed)

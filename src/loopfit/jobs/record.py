@@ -8,12 +8,12 @@ import numpy as np
 from loopfit.controller import Controller
 from loopfit.errors import InputError
 from loopfit.files import PathLike
+from loopfit.io.database import write_csv
 from loopfit.io.plants import open_plant
-from loopfit.io.text import write_text
 from loopfit.jobs.drive import Policy, Step, as_controller, connect, drive
-from loopfit.jobs.outcome import seeded
 from loopfit.plants.base import Spec
 from loopfit.progress import Progress, silent
+from loopfit.seed import seeded
 
 MOST_STEPS = 10_000_000
 
@@ -28,7 +28,7 @@ class Recording:
     warnings: list[str]
 
     def save(self, path: PathLike) -> None:
-        write_text(path, self.columns)
+        write_csv(path, self.columns)
 
     def as_dict(self) -> dict[str, Any]:
         episodes = self.columns["episode"]

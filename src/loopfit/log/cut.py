@@ -1,17 +1,14 @@
 """Cutting a table's rows into transitions and episodes."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from loopfit.errors import InputError, listing, suggest
-from loopfit.formula import Formula, identifier, wrap
+from loopfit.formula import Formula, wrap
 from loopfit.log.table import Table
+from loopfit.log.timeline import timeline
 from loopfit.roles import Roles
-
-# A step in time that differs from the usual one by more than this share of it is a gap.
-GAP = 0.5
 
 
 class Transitions(NamedTuple):
@@ -26,52 +23,6 @@ class Transitions(NamedTuple):
     first: np.ndarray
 
 
-def settle_roles(table: Table, roles: Roles) -> Roles:
-    """Spell columns by their identifiers, and take up the columns that `record` would write."""
-    for name in roles.state + roles.drives:
-        table.cells(name)
-    spellings = dict(zip((h.strip().lower() for h in table.headers), table.names, strict=True))
-    spare = set(table.names) - set(roles.variables)
-
-    def column(given: str | None, default: str) -> str | None:
-        return identifier(given) if given else default if default in spare else None
-
-    def column_or_formula(text: str | None) -> str | None:
-        return spellings.get(text.strip().lower(), text) if text else None
-
-    roles = replace(
-        roles,
-        reward=_tracking_reward(table, roles) if roles.track else column_or_formula(roles.reward),
-        terminal=column_or_formula(roles.terminal),
-        fail=column_or_formula(roles.fail),
-        episode=column(roles.episode, "episode"),
-        time=column(roles.time, "time"),
-    )
-    # A logged reward and a logged ending belong to one task. With a formula, they may not.
-    if roles.reward in spare and not roles.terminal and not roles.fail:
-        return replace(roles, terminal=column(None, "terminated"))
-    return roles
-
-
-def _tracking_reward(table: Table, roles: Roles) -> str:
-    """The absolute error; of several readings, each in its standard deviations."""
-    pairs = list(zip(roles.track, roles.targets, strict=True))
-    if roles.reward:
-        for name, target in pairs:
-            if target not in Formula(roles.reward).names:
-                raise InputError(
-                    f"With --track {name}, the reward must use '{target}', as in "
-                    f"-({name} - {target})^2. Or leave --reward out."
-                )
-        return roles.reward
-    parts = []
-    for name, target in pairs:
-        error = f"wrap({name} - {target})" if name in roles.angle else f"{name} - {target}"
-        size = np.ma.masked_invalid(table.numbers(name)).std()
-        parts.append(f"-abs({error})" + (f"/{size:.3g}" if len(pairs) > 1 and size else ""))
-    return " ".join(parts)
-
-
 def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[str, ...]]:
     """A table's transitions, its sample period, and notes on what was left out."""
     if len(table) < 2:
@@ -80,8 +31,9 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
             "Record a few hundred rows."
         )
     states, drives = table.stack(roles.state), table.stack(roles.drives)
-    notes = list(table.notes)
-    last, period = _recording_ends(table, roles)
+    loose = set(roles.next_state) <= set(table.names)
+    last, period, _, on_time = timeline(table, roles.episode, roles.time, loose)
+    notes = [*table.notes, *on_time]
     marks = [text for text in (roles.terminal, roles.fail) if text and not roles.formula(text)]
     marked = np.zeros(len(table), dtype=bool)
     for text in marks:
@@ -106,7 +58,7 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     arrived = roles.values(next_states, drives, next_states, targets)
     ended, failed = (_evaluate(table, roles, t, arrived) for t in (roles.terminal, roles.fail))
 
-    complete = np.isfinite(np.c_[states, drives, next_states]).all(axis=1)
+    complete = np.all([np.isfinite(column) for column in values.values()], axis=0)
     _check_finite(table, roles, complete, {"reward": rewards, "terminal": ended, "fail": failed})
     complete &= np.isfinite(rewards + ended + failed)
     notes += _missing_note(table, roles, complete)
@@ -128,13 +80,14 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     inputs = np.split(drives, [len(roles.action)], axis=1)
     columns = (states, *inputs, rewards, next_states, terminated, failed != 0, measured)
     first = np.diff(episode, prepend=-1) != 0
-    return Transitions._make([*(column[keep] for column in columns), first]), period, tuple(notes)
+    kept = (column.compress(keep, axis=0) for column in columns)
+    return Transitions._make([*kept, first]), period, tuple(notes)
 
 
 def stand_in_targets(states: np.ndarray, roles: Roles) -> np.ndarray:
     """A log has no setpoints. Its own readings, shuffled, give rewards of the right size."""
     tracked = states[:, [roles.state.index(name) for name in roles.track]]
-    known = tracked[np.isfinite(tracked).all(axis=1)]
+    known = tracked[np.isfinite(tracked).all(axis=1)] if roles.track else tracked
     return np.random.default_rng(0).choice(known, len(states)) if known.size else tracked
 
 
@@ -147,26 +100,6 @@ def angle_middle(angles: np.ndarray) -> float:
     return float(np.pi * np.round((low + high) / (2 * np.pi)))
 
 
-def _recording_ends(table: Table, roles: Roles) -> tuple[np.ndarray, float | None]:
-    """The rows after which the episode changes or time jumps, and the sample period."""
-    breaks, period = np.zeros(len(table) - 1, dtype=bool), None
-    if roles.episode:
-        episode = table.cells(roles.episode)
-        breaks |= np.ma.filled(episode[1:] != episode[:-1], True)
-    if roles.time:
-        steps = np.diff(table.numbers(roles.time))
-        within = steps[~breaks & np.isfinite(steps)]
-        if within.size and np.median(within) > 0:
-            period = float(np.median(within))
-            breaks |= ~(np.abs(steps - period) <= GAP * period)
-        elif not set(roles.next_state) <= set(table.names):
-            raise InputError(
-                f"In {table.source}, the time column '{roles.time}' does not rise from row to "
-                "row. Sort the rows by time, or name another column with --time."
-            )
-    return np.append(breaks, True), period
-
-
 def _successors(
     table: Table, roles: Roles, states: np.ndarray, last: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -176,8 +109,7 @@ def _successors(
     logged = [i for i, name in enumerate(roles.next_state) if name in table.names]
     for i in logged:
         next_states[:, i] = table.numbers(roles.next_state[i])
-    apart = ~np.isclose(next_states, following, rtol=1e-5, atol=0)
-    last = last | (apart & np.isfinite(next_states + following)).any(axis=1)
+        last = last | (np.abs(next_states[:, i] - following[:, i]) > 1e-5 * np.abs(following[:, i]))
     return next_states, last, ~last | (len(logged) == len(roles.state))
 
 

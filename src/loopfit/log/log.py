@@ -1,13 +1,14 @@
 """Transitions and the episodes that they form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from loopfit.errors import InputError
-from loopfit.log.cut import Transitions, cut, settle_roles
+from loopfit.log.columns import settle_roles
+from loopfit.log.cut import Transitions, cut
 from loopfit.log.table import Table
 from loopfit.roles import Names, Roles, split_names
 
@@ -58,11 +59,14 @@ class Log:
         state: Names = (),
         action: Names = (),
         angle: Names = (),
+        track: Names = (),
+        disturbances: Mapping[str, Any] | None = None,
+        time: Any = None,
     ) -> "Log":
         """A log from arrays with a row for each step, and perhaps one observation more.
 
         `reward`, `terminal` and `fail` are arrays or formulas. Unless `state` and `action` name
-        them, the columns are c1, c2, ... and u1, u2, ...
+        them, the columns are c1, c2, ... and u1, u2, ... `disturbances` maps names to arrays.
         """
         observations, actions = _matrix(observations), _matrix(actions)
         if next_observations is None and len(observations) == len(actions) + 1:
@@ -78,11 +82,15 @@ class Log:
             split_names(state) or tuple(f"c{i + 1}" for i in range(observations.shape[1])),
             split_names(action) or tuple(f"u{i + 1}" for i in range(actions.shape[1])),
             angle=split_names(angle),
+            disturbance=split_names(list(disturbances or {})),
+            track=split_names(track),
         )
         columns = _named(roles.state, observations) | _named(roles.action, actions)
         if next_observations is not None:
             columns |= _named(roles.next_state, _matrix(next_observations))
-        others = {"reward": reward, "terminal": terminal, "fail": fail, "episode": episode}
+        columns |= disturbances or {}
+        others = {"reward": reward, "terminal": terminal, "fail": fail}
+        others |= {"episode": episode, "time": time}
         for role, given in others.items():
             if given is not None and not isinstance(given, str):
                 columns[role], others[role] = np.ravel(given), role

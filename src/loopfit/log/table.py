@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ class Table:
     headers: tuple[str, ...]
     columns: tuple[np.ndarray, ...]
     notes: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()  # the columns that held clock times, and now hold seconds
+    matrices: tuple[str, ...] = ()  # those that were split into NAME_1, NAME_2, ...
 
     @classmethod
     def from_mapping(cls, columns: Mapping[str, Any]) -> "Table":
@@ -34,7 +37,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [identifier(header) or f"c{i + 1}" for i, header in enumerate(self.headers)]
 
@@ -51,10 +54,11 @@ class Table:
     def numbers(self, name: str) -> np.ndarray:
         """A column as floats, with NaN for a missing reading. NaN itself, or text, is refused."""
         cells = self.cells(name)
+        if cells.dtype.kind == "c":
+            raise InputError(f"In {self.source}, '{name}' is complex. Save its real part.")
         empty = np.ma.getmaskarray(cells)
-        values = np.zeros(len(cells))
         try:
-            values[~empty] = np.asarray(cells)[~empty].astype(float)
+            values = np.asarray(np.where(empty, 0, cells) if empty.any() else cells, dtype=float)
         except (TypeError, ValueError):
             row = next(i for i in np.flatnonzero(~empty) if not is_number(cells[i]))
             raise InputError(

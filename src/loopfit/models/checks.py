@@ -38,6 +38,23 @@ def check_log(log: Log) -> None:
         )
 
 
+def saturation(log: Log) -> list[str]:
+    """Columns that take many values, and yet pile up at an end of their range."""
+    found, roles = [], log.roles
+    for name, column in zip(
+        roles.state + roles.action, np.c_[log.states, log.actions].T, strict=True
+    ):
+        share = np.mean((column == column.min()) | (column == column.max()))
+        most, remedy = (
+            (0.2, "If that is the sensor's limit, the log misleads there: record within its range.")
+            if name in roles.state
+            else (0.5, "The log says little of the values between: record with smaller moves too.")
+        )
+        if share > most and len(np.unique(column[:: 1 + len(column) // 5000])) > 30:
+            found.append(f"'{name}' is at an end of its range in {share:.0%} of rows. {remedy}")
+    return found
+
+
 def too_few(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
     rows, inputs = coordinates.inputs(fit.steps.states, fit.steps.drives).shape
     if rows < 10 * (inputs + 1):
@@ -65,7 +82,7 @@ def unexplained(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
     return []
 
 
-def oversampled(log: Log, coordinates: Coordinates, settling: float) -> list[str]:
+def oversampled(log: Log, coordinates: Coordinates, settling: float = np.inf) -> list[str]:
     """A plant so slow beside its log that training does not look far enough ahead."""
     if (
         settling < SLOW

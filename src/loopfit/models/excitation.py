@@ -49,7 +49,8 @@ def shortfalls(whole: Log, rng: np.random.Generator) -> list[Shortfall]:
         if np.ptp(whole.actions[:, i]) == 0:
             message = (
                 f"The action '{name}' is always {log.actions[0, i]:g}, so the log cannot show its "
-                "effect. Record again while it moves over its range, in steps or at random."
+                "effect. Record again while it moves over its range, in steps or at random; "
+                "`loopfit inspect` with --limits and --out writes such a signal."
             )
             found.append(Shortfall(message, True))
             continue

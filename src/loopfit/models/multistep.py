@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from loopfit.models.dynamics import Dynamics
 from loopfit.models.prediction import Course
 from loopfit.models.selection import GROUPS, NEGLIGIBLE, SPLITS, grams
-from loopfit.models.terms import Regression
+from loopfit.models.terms import Regression, Terms
 
 TAILS = 5  # degrees of freedom
 NUDGE = 1e-5
@@ -33,7 +33,7 @@ class Guess(NamedTuple):
 
     @property
     def linear_size(self) -> int:
-        return np.count_nonzero(self.model.change.weights) + np.count_nonzero(self.model.friction)
+        return int(np.count_nonzero(np.append(self.model.change.weights, self.model.friction)))
 
     def nudged(self, moves: np.ndarray) -> "Guess":
         """[models, size]: weights, frictions, each bend's sharpness and place, then memories."""
@@ -56,7 +56,7 @@ class Guess(NamedTuple):
     def moved(self, move: np.ndarray) -> "Guess":
         model, memory = self.nudged(move[None])
         (slopes, offsets, bent), weights = model.change
-        terms = model.change.terms._make((slopes[:, 0], offsets[:, 0, 0], bent))
+        terms = Terms(slopes[:, 0], offsets[:, 0, 0], bent)
         change = Regression(terms, weights[0])
         return Guess(model._replace(change=change, friction=model.friction[0, 0]), memory[0])
 
@@ -143,8 +143,8 @@ def polish(course: Course, guess: Guess, most: int = 15) -> Polished:
         if tried.min() > now - 1e-3:
             break
         guess = guess.moved(moves[tried.argmin()])
-    rows = len(course.settled) * len(guess.memory)
-    return Polished(guess, float(now), OVERLAP * np.log(rows) / (2 * rows), found)
+    count = len(course.settled) * len(guess.memory)
+    return Polished(guess, float(now), OVERLAP * np.log(count) / (2 * count), found)
 
 
 def _errors(course: Course, guess: Guess, moves: np.ndarray) -> list[np.ndarray]:

@@ -38,7 +38,7 @@ def unsettled(
 ) -> Scenario:
     """Changing setpoints, on rigs from nearly the logged one to a quite different one."""
     actions, severity = limits.shape[1], np.minimum(rng.uniform(0, 1.3, (count, 1)), 1)
-    targets = rng.uniform(*setpoints, (count, HOLDS, setpoints.shape[1]))
+    targets = rng.uniform(setpoints[0], setpoints[1], (count, HOLDS, setpoints.shape[1]))
     # Small steps show friction and overshoot, which a saturated action hides.
     targets[::3, -1] += 0.8 * (targets[::3, -2] - targets[::3, -1])
     # Only an integral can answer a load, and only tracking has one.

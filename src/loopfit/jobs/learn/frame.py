@@ -48,6 +48,7 @@ def build_frame(
         a[0]: i for i, a in enumerate(coordinates.angles, len(coordinates.plain)) if len(a) == 1
     }
     centre[list(wrapping)] = coordinates.centre[list(wrapping.values())]
+    centre = np.float32(centre).astype(float)  # so that exported code subtracts the same number
     low, high = envelope.limits
     frame = Frame.plain(centre, scale, low, high, list(wrapping))
     seen = pipeline.scaled(frame, log.readings)
@@ -72,7 +73,9 @@ def _glimpses(fit: Fit, model: Model, frame: Frame, rng: np.random.Generator) ->
     log, coordinates, best = fit.log, fit.coordinates, fit.dynamics.best
     history, actions, count = len(frame.lags), len(frame.low), len(coordinates.centre)
     rows = rng.integers(len(log), size=WINDOWS) if history else np.arange(len(log))
-    states, readings, applied = fit.states[rows], [], []
+    states = fit.states[rows]
+    readings: list[np.ndarray] = []
+    applied: list[np.ndarray] = []
     stir = 0.3 * coordinates.drive_scale * (np.arange(len(log.roles.drives)) < actions)
     for age in range(history + 1):
         kicks, misses = best.noise[:, None] * rng.standard_normal((2, len(rows), count))
@@ -86,7 +89,7 @@ def _glimpses(fit: Fit, model: Model, frame: Frame, rng: np.random.Generator) ->
     ahead = states
     for _ in range(min(fit.delay, history)):
         ahead = _onward(model, ahead, drives, 0.0)
-    targets = rng.uniform(*model.setpoints, (len(rows), len(frame.tracked)))
+    targets = rng.uniform(model.setpoints[0], model.setpoints[1], (len(rows), len(frame.tracked)))
     errors = pipeline.errors(frame, np.c_[sensed, drives[:, actions:], targets])
     past = (
         np.reshape(each, (history, len(rows), -1 if history else 0)).swapaxes(0, 1)

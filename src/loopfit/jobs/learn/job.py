@@ -18,7 +18,7 @@ from loopfit.jobs.learn.candidates import Candidate, Trial, check_method, plan
 from loopfit.jobs.learn.choice import Judged, judge_candidate, pick
 from loopfit.jobs.learn.frame import usual_history
 from loopfit.jobs.learn.training import Training
-from loopfit.jobs.outcome import LogOutcome, check_reward, seeded
+from loopfit.jobs.outcome import LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import rows_in, slowed
 from loopfit.methods.value.judge import Judge
@@ -26,6 +26,7 @@ from loopfit.methods.value.response import Response, step_responses
 from loopfit.models.assemble import assemble
 from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
+from loopfit.seed import seeded
 from loopfit.task import check_horizon, define_task
 
 MOST_HISTORY = 200

@@ -59,7 +59,7 @@ class Training:
         return cls(frame, replace(model, starts=starts), pool, weights, scale, first, units)
 
     def prices(self, caution: float) -> Prices:
-        return Prices(*np.float32(self.reward_scale * np.array([caution, BREACH, ROUGHNESS])))
+        return Prices(*(np.float32(self.reward_scale * p) for p in (caution, BREACH, ROUGHNESS)))
 
     def objective(self, caution: float) -> Objective:
         plant = replace(self.model, prices=self.prices(caution))

@@ -1,4 +1,4 @@
-"""A tracking loop's step response on the model, and the change of gain and delay that it survives."""
+"""A tracking loop's step response on the model, and the gain and delay that it tolerates."""
 
 from dataclasses import dataclass
 

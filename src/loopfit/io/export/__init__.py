@@ -1,0 +1,1 @@
+"""A controller for hardware, in single precision."""
