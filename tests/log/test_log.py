@@ -27,6 +27,8 @@ def test_no_transition_crosses_episodes(lengths, kind):
     which = np.repeat(np.arange(len(lengths)), lengths)
     columns = ramp(len(which), run=which % 2, t=0.1 * (np.arange(len(which)) + 5 * which))
     columns["x"] += 100 * which
+    if kind != "gap":
+        del columns["t"]
     if kind == "file":
         log = read([{k: v[which == i] for k, v in columns.items()} for i in range(len(lengths))])
     elif kind == "gap" and len(which) > 2 * len(lengths):
@@ -103,7 +105,8 @@ def test_missing_readings_are_named_and_left_out():
         (ramp(X=np.ones(10)), {}, "'x' and 'X' are both 'x'"),
         (ramp(3, x=np.array([1, np.nan, 2])), {}, "NaN in row 2"),
         (ramp(3, x=np.array(["1", "2", "off"])), {}, "row 3 of column 'x' holds 'off'"),
-        (ramp(3, x=np.ones(4)), {}, "one length"),
+        (ramp(3, x=np.ones(5)), {}, "one length"),
+        (ramp(e=np.arange(10)), {"reward": "-e^2"}, "may be the column or the number"),
         (ramp(t=-np.arange(10)), {"time": "t"}, "does not rise"),
         (ramp(episode=np.arange(10)), {}, "no transitions"),
     ],

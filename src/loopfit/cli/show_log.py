@@ -5,6 +5,7 @@ from pathlib import Path
 from loopfit.jobs.excite import Signal
 from loopfit.jobs.inspect import Column, Inspection
 
+_HEADINGS = ("Column", "Header", "Least", "Greatest", "At the ends", "Missing", "Text")
 _VERDICTS = {
     True: "The log can show the action's effect.",
     False: "The log cannot be relied on to show the action's effect.",
@@ -13,8 +14,7 @@ _VERDICTS = {
 
 
 def inspected(result: Inspection) -> list[str]:
-    rows = [("Column", "Header", "Least", "Greatest", "At the ends", "Missing", "Text")]
-    rows += map(_row, result.columns)
+    rows = [_HEADINGS, *map(_row, result.columns)]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     table = [
         "  " + "  ".join(map(format, row, map("{}{}".format, "<<>>>>>", widths))) for row in rows
@@ -25,7 +25,8 @@ def inspected(result: Inspection) -> list[str]:
             f"By '{result.time}', the period is {result.period:.4g}, with {result.gaps} gap(s)."
         )
     return [
-        f"Read {result.rows} rows: {result.transitions} transitions in {result.episodes} episode(s).",
+        f"Read {result.rows} rows: {result.transitions} transitions "
+        f"in {result.episodes} episode(s).",
         timing,
         "",
         *table,

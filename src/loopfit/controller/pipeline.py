@@ -120,7 +120,7 @@ def step(
     level = _law(parameters, signals(frame, now, misses, past, memory.actions)) + noise
     low, high = _bounds(frame, memory)
     offset = memory.offset
-    if len(frame.tracked):
+    if frame.tracked.size:
         level = level + offset
         gain, width = xp.exp(weights.integral[0, :]), xp.exp(weights.integral[1, :])
         push = (gain * width * xp.tanh(misses / width)) @ frame.integral
@@ -144,11 +144,12 @@ def guarded_step(
     frame, weights = parameters
     xp = observation.__array_namespace__()
     now, misses = scaled(frame, observation), errors(frame, observation)
-    fine = xp.all(xp.abs(xp.concat([now, misses], axis=-1)) < ABSURD, axis=-1)
+    centre, scale = (xp.concat([a, xp.take(a, frame.tracked)]) for a in (frame.centre, frame.scale))
+    fine = xp.all(xp.abs(observation - centre) < ABSURD * scale, axis=-1)
     inside = xp.all((now >= frame.known[0, :]) & (now <= frame.known[1, :]), axis=-1)
 
     offset = memory.offset
-    if len(frame.tracked):
+    if frame.tracked.size:
         # At a take-over, the integral starts at what would hold the action if there were no error.
         still = xp.zeros_like(memory.readings) + now[..., None, :]
         resting = _law(parameters, signals(frame, now, 0 * misses, still, memory.actions))
@@ -167,16 +168,16 @@ def guarded_step(
         memory.started | fine,
         xp.minimum(2 * memory.opening + FIRST_OPENING, 1.0),
     )
-    return kept, action, xp.where(fine, xp.where(inside, FINE, OUTSIDE), NOT_FINITE)
+    return kept, action, xp.where(fine, xp.where(inside, xp.asarray(FINE), OUTSIDE), NOT_FINITE)
 
 
 def scaled(frame: Frame, observation: Array) -> Array:
     """The readings. An angle gives its sine in its own place, and its cosine at the end."""
-    offset = observation[..., : len(frame.centre)] - frame.centre
-    if len(frame.angles) == 0:
+    offset = observation[..., : frame.centre.size] - frame.centre
+    if frame.angles.size == 0:
         return offset / frame.scale
     xp = observation.__array_namespace__()
-    wraps = xp.any(xp.arange(len(frame.centre))[:, None] == frame.angles, axis=1)
+    wraps = xp.any(xp.arange(frame.centre.size)[:, None] == frame.angles, axis=1)
     cosines = xp.cos(xp.take(offset, frame.angles, axis=-1)) - 1
     return xp.concat([xp.where(wraps, xp.sin(offset), offset) / frame.scale, cosines], axis=-1)
 
@@ -189,7 +190,7 @@ def signals(frame: Frame, now: Array, errors: Array, past: Array, past_actions: 
     """The scaled readings, the errors, each past reading less the present one, each past level."""
     xp = now.__array_namespace__()
     parts = [now, errors]
-    if len(frame.lags):
+    if frame.lags.size:
         history = (past - now[..., None, :], levels(frame, past_actions))
         parts += [xp.reshape(part, (*now.shape[:-1], -1)) for part in history]
     return xp.concat(parts, axis=-1)
@@ -198,17 +199,17 @@ def signals(frame: Frame, now: Array, errors: Array, past: Array, past_actions: 
 def errors(frame: Frame, observation: Array) -> Array:
     """Each setpoint less its reading, scaled. An angle goes the short way round."""
     xp = observation.__array_namespace__()
-    if len(frame.tracked) == 0:
+    if frame.tracked.size == 0:
         return observation[..., :0]
-    misses = observation[..., len(frame.centre) :] - xp.take(observation, frame.tracked, axis=-1)
-    if len(frame.angles):
+    misses = observation[..., frame.centre.size :] - xp.take(observation, frame.tracked, axis=-1)
+    if frame.angles.size:
         wraps = xp.any(frame.tracked[:, None] == frame.angles, axis=1)
         misses = xp.where(wraps, wrap(misses), misses)
     return misses / xp.take(frame.scale, frame.tracked)
 
 
 def features(frame: Frame, signals: Array) -> Array:
-    return signals @ frame.blend if len(frame.blend) else signals
+    return signals @ frame.blend if frame.blend.size else signals
 
 
 def _law(parameters: Parameters, signals: Array) -> Array:

@@ -11,19 +11,23 @@ from loopfit.io.database import connect
 from loopfit.log import Table
 
 _LOOKS = re.compile(r"\s*(\d{1,2}:\d\d|\d{1,4}([-/.])\w{1,3}\2\d{2,4})")
-_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y") + tuple(
-    mark.join([*order, year])
-    for year, mark, order in product(("%y", "%Y"), "/.-", (("%d", "%m"), ("%m", "%d")))
-)
-_TIMES = ("%H:%M:%S.%n", "%H:%M:%S", "%H:%M", "%I:%M:%S.%n %p", "%I:%M:%S %p", "%I:%M %p")
-_ZONED = ("%H:%M:%S.%n%z", "%H:%M:%S%z")
+_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y"]
+_DATES += [
+    f"{first}{mark}{second}{mark}{year}"
+    for year, mark, (first, second) in product(("%y", "%Y"), "/.-", (("%d", "%m"), ("%m", "%d")))
+]
+_TIMES = ("%H:%M:%S.%f", "%H:%M:%S", "%H:%M", "%I:%M:%S.%f %p", "%I:%M:%S %p", "%I:%M %p")
+_ZONED = ("%H:%M:%S.%f%z", "%H:%M:%S%z")
 # Each way of writing: its formats, and the seconds after which it starts again.
 _WAYS = [
     *(([f"{date} {time}" for time in _TIMES + _ZONED] + [date], 0) for date in _DATES),
     (list(_TIMES), 86_400),
-    (["%M:%S.%n", "%M:%S"], 3_600),
+    (["%M:%S.%f", "%M:%S"], 3_600),
 ]
-_TIDY = r"regexp_replace(replace(trim(cell, ' Z'), ',', '.'), '(\d)T(\d)', '\1 \2')"
+# Without ISO's T and Z, with a decimal point, and to the microsecond.
+_TIDY = r"""regexp_replace(
+    regexp_replace(replace(trim(cell, ' Z'), ',', '.'), '(\d)T(\d)', '\1 \2'), '(\.\d{6})\d+', '\1'
+)"""
 
 
 def with_seconds(table: Table) -> Table:

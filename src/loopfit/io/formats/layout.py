@@ -126,6 +126,7 @@ def _header(above: list[_Line], row: _Line, separator: str, source: str) -> _Lin
             different,
             not units,
             not line.remark,
+            line.width == row.width,
             -len(line.numbers),
             -line.start if units else line.start,
         )

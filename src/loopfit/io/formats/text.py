@@ -15,6 +15,7 @@ from loopfit.log import Table
 
 # More rows than this share with cells to spare are no glitch: the layout has changed.
 MOST_OVERLONG = 0.01
+_STRAY = "has a stray quote, or a cell that runs over several lines. Mend it."
 
 
 def read_text(path: Path) -> list[Table]:
@@ -37,15 +38,12 @@ def parse_text(text: str, source: str) -> Table:
         rows = Path(folder) / "rows.csv"
         rows.write_text(body, encoding="utf-8", newline="")
         try:
-            return _table(
-                _cells(database, rows, layout), layout, source, _ends_mid_number(body, layout)
-            )
+            cells = _cells(database, rows, layout)
+            if '"' in body:
+                _check_quotes(cells, source)
+            return _table(cells, layout, source, _ends_mid_number(body, layout))
         except duckdb.Error as error:
-            row = re.search(r"Line: (\d+)", str(error))
-            raise InputError(
-                f"In {source}, {f'row {row[1]}' if row else 'a row'} has a stray quote, or a cell "
-                "that runs over several lines. Mend it."
-            ) from error
+            raise InputError(f"In {source}, a row {_STRAY}") from error
 
 
 def _cells(
@@ -114,6 +112,13 @@ def _ends_mid_number(body: str, layout: Layout) -> bool:
         len(line.rpartition(layout.separator)[2].strip(" -")) for line in lines if line
     )
     return len(others) >= 10 and last < min(others)
+
+
+def _check_quotes(cells: duckdb.DuckDBPyRelation, source: str) -> None:
+    """An open quote would swallow the rows after it."""
+    (swallows,) = _fetch(cells, [f"contains(concat({', '.join(cells.columns)}), chr(10))"])
+    if swallows.any():
+        raise InputError(f"In {source}, row {swallows.argmax() + 1} {_STRAY}")
 
 
 def _check_overlong(overlong: np.ndarray, count: int, source: str) -> None:
