@@ -48,9 +48,7 @@ def heaters(seed):
 
 
 def learn_qube(path, seed=0):
-    log = loopfit.read_log(
-        path, state="theta,alpha", action="plant_input", reward=QUBE_REWARD, time="t"
-    )
+    log = loopfit.read_log(path, state="theta,alpha", action="plant_input", reward=QUBE_REWARD)
     return loopfit.learn(log, limits={"plant_input": (-TOP_VOLTS, TOP_VOLTS)}, seed=seed)
 
 

@@ -35,13 +35,13 @@ def pid_step(logs, memory, observation):
 
 @jax.jit(static_argnums=0)
 def closed_loop(step, settings, memory, plant, seed):
-    """The true angle, the setpoint and the voltage, each [runs, steps]."""
+    """The true angle at the end of each step, its setpoint and its voltage: [runs, steps]."""
 
     def advance(carry, key):
         (valve, memory), (sensor, other) = carry, jax.random.split(key)
         memory, volts = step(settings, memory, plant.observe(valve, sensor))
-        row = (jnp.degrees(valve.angle), valve.target, volts[0])
-        return (plant.step(valve, volts, other)[0], memory), row
+        after = plant.step(valve, volts, other)[0]
+        return (after, memory), (jnp.degrees(after.angle), valve.target, volts[0])
 
     def run(key):
         keys = jax.random.split(key, HOLDS * HOLD + 1)
@@ -62,6 +62,12 @@ def pid_loop(logs):
 
 def learned_loop(controller):
     return pipeline.step, controller.parameters, pipeline.fresh_memory(controller.parameters.frame)
+
+
+def learn_valve(seed):
+    columns = dict(zip(("time", "angle", "volts"), rough_log(seed).T, strict=True))
+    log = loopfit.read_log(columns, state="angle", action="volts", track="angle")
+    return loopfit.learn(log, limits={"volts": (-TOP_VOLTS, TOP_VOLTS)})
 
 
 def tuned_pid():
@@ -108,10 +114,8 @@ def main(first="0", picture=None):
     print("controller  mean error  share of PID's  worst late error  seconds")
     print(f"PID        {reference:11.3f} {1:15.2f} {worst_late_error(pid):17.2f}", flush=True)
     for seed in range(int(first), int(first) + LOGS):
-        columns = dict(zip(("time", "angle", "volts"), rough_log(seed).T, strict=True))
-        log = loopfit.read_log(columns, state="angle", action="volts", track="angle")
         began = time.perf_counter()
-        result = loopfit.learn(log, limits={"volts": (-TOP_VOLTS, TOP_VOLTS)})
+        result = learn_valve(seed)
         seconds, loop = time.perf_counter() - began, learned_loop(result.controller)
         error = errors(loop, Throttle()).mean()
         print(

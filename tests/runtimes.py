@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 
 import loopfit
+from loopfit.plants.episodes import PlantEpisodes
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wdouble-promotion", "-Wshadow"]
 
@@ -45,3 +46,15 @@ class InOnnx:
         inputs = {"observation": np.array(observation, np.float32), "memory": self.memory}
         action, self.status, self.memory = self.session.run(None, inputs)
         return action.astype(float)
+
+
+def closed_loop_gap(controller, exported, plant, steps):
+    """The most that Python differs, as a share of the range, while `exported` runs the plant."""
+    episodes, ours, gaps = PlantEpisodes(plant), controller.start(), []
+    (reading,) = episodes.reset(np.array([0]))
+    for _ in range(steps):
+        action = exported(reading)
+        gaps.append(np.abs(action - ours(reading)))
+        (reading,) = episodes.step(action[None])[0]
+    frame = controller.parameters.frame
+    return np.max(gaps / (frame.high - frame.low))

@@ -25,7 +25,7 @@ def test_it_matches_the_riccati_controller_and_knows_its_return():
     assert truth == pytest.approx(plant.value(plant.best_gain(0.9), 0.9, starts), rel=0.02)
     assert result.estimate.value == pytest.approx(truth, rel=0.01)
     assert result.estimate.trusted
-    assert result.improves
+    assert result.improves is None  # the log began elsewhere
     assert {each.candidate.method for each in result.candidates} == {"nopg", "cma-es", "backprop"}
 
 

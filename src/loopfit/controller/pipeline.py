@@ -17,6 +17,8 @@ FINE, NOT_FINITE, OUTSIDE = 0, 1, 2
 ABSURD = 1e9
 # After a take-over, the share of its range that an action may move by: 0, then this, doubling.
 FIRST_OPENING = 1 / 128
+# Bounds on the two rows of `Weights.integral`, so that no training can switch the integral off.
+INTEGRAL_LOGS = ((-1.5, 3.0), (-4.0, 1.0))
 
 
 class Layer(NamedTuple):
@@ -122,7 +124,7 @@ def step(
     offset = memory.offset
     if frame.tracked.size:
         level = level + offset
-        gain, width = xp.exp(weights.integral[0, :]), xp.exp(weights.integral[1, :])
+        gain, width = integral_shape(weights)
         push = (gain * width * xp.tanh(misses / width)) @ frame.integral
         # Anti-windup: the integral grows only as far as the action can follow it.
         down, up = levels(frame, low) - level, levels(frame, high) - level
@@ -206,6 +208,13 @@ def errors(frame: Frame, observation: Array) -> Array:
         wraps = xp.any(frame.tracked[:, None] == frame.angles, axis=1)
         misses = xp.where(wraps, wrap(misses), misses)
     return misses / xp.take(frame.scale, frame.tracked)
+
+
+def integral_shape(weights: Weights) -> tuple[Array, Array]:
+    """The integral's gain, and the error at which it levels off."""
+    xp = weights.integral.__array_namespace__()
+    gain, width = (xp.clip(weights.integral[i, :], *INTEGRAL_LOGS[i]) for i in range(2))
+    return xp.exp(gain), xp.exp(width)
 
 
 def features(frame: Frame, signals: Array) -> Array:

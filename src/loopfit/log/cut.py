@@ -80,7 +80,9 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     inputs = np.split(drives, [len(roles.action)], axis=1)
     columns = (states, *inputs, rewards, next_states, terminated, failed != 0, measured)
     first = np.diff(episode, prepend=-1) != 0
-    kept = (column.compress(keep, axis=0) for column in columns)
+    # Most logs lose only their last row, and a slice copies nothing.
+    rows = slice(len(episode)) if keep[: len(episode)].all() else keep
+    kept = (column[rows] for column in columns)
     return Transitions._make([*kept, first]), period, tuple(notes)
 
 

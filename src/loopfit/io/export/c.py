@@ -66,7 +66,7 @@ def _render(controller: Controller, prefix: str, kind: str) -> str:
     )
     templates.filters |= {"number": _number, "array": _array, "quoted": _quoted}
     frame, weights = in_single(controller)
-    gain, width = np.exp(controller.parameters.weights.integral)
+    gain, width = pipeline.integral_shape(weights)
     return templates.get_template(f"controller.{kind}.jinja").render(
         mark=MARK,
         p=prefix,

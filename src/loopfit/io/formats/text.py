@@ -1,7 +1,7 @@
 """CSV and other delimited text. Given the layout, DuckDB parses the cells."""
 
-import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
@@ -15,6 +15,7 @@ from loopfit.log import Table
 
 # More rows than this share with cells to spare are no glitch: the layout has changed.
 MOST_OVERLONG = 0.01
+PIECE = 2**16
 _STRAY = "has a stray quote, or a cell that runs over several lines. Mend it."
 
 
@@ -31,19 +32,25 @@ def read_text(path: Path) -> list[Table]:
 
 def parse_text(text: str, source: str) -> Table:
     layout = find_layout(text, source)
-    body = text[layout.start :]
-    if layout.separator == " ":
-        body = "\n".join(" ".join(line.split()) for line in re.split(r"[\r\n]", body))
     with tempfile.TemporaryDirectory() as folder, connect() as database:
         rows = Path(folder) / "rows.csv"
-        rows.write_text(body, encoding="utf-8", newline="")
+        with rows.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(_body(text, layout))
         try:
             cells = _cells(database, rows, layout)
-            if '"' in body:
+            if text.find('"', layout.start) >= 0:
                 _check_quotes(cells, source)
-            return _table(cells, layout, source, _ends_mid_number(body, layout))
+            return _table(cells, layout, source, _ends_mid_number(text, layout))
         except duckdb.Error as error:
             raise InputError(f"In {source}, a row {_STRAY}") from error
+
+
+def _body(text: str, layout: Layout) -> Iterator[str]:
+    """The rows, in pieces: copying a large text whole takes as long as parsing it."""
+    if layout.separator == " ":
+        lines = text[layout.start :].splitlines()
+        return (" ".join(line.split()) + "\n" for line in lines)
+    return (text[i : i + PIECE] for i in range(layout.start, len(text), PIECE))
 
 
 def _cells(
@@ -103,11 +110,11 @@ def _fetch(cells: duckdb.DuckDBPyRelation, expressions: list[str]) -> list[np.nd
     return [np.asanyarray(column) for column in cells.select(named).fetchnumpy().values()]
 
 
-def _ends_mid_number(body: str, layout: Layout) -> bool:
+def _ends_mid_number(text: str, layout: Layout) -> bool:
     """With no final line break, a last cell is cut if it is shorter than any just above it."""
-    if body.endswith(("\n", "\r")):
+    if text.endswith(("\n", "\r")):
         return False
-    lines = body[-20_000:].splitlines()[-50:]
+    lines = text[max(layout.start, len(text) - 20_000) :].splitlines()[-50:]
     *others, last = (
         len(line.rpartition(layout.separator)[2].strip(" -")) for line in lines if line
     )

@@ -27,7 +27,7 @@ LINEAR_GENERATIONS, BACKPROP_UPDATES = 60, 200
 # The share of a run that each racer sees. Short runs are quick, and have other local optima.
 RACERS = (0.25, 0.25, 0.35, 0.35, 0.5, 1.0)
 RACE_GENERATIONS, FINAL_GENERATIONS = 40, 220
-PLACED_GENERATIONS = 100
+PLACED_GENERATIONS = 200
 NOPG_UPDATES = 500
 # Each is tried: the state's as a share of Scott's rule, and the action's in standard deviations.
 NOPG_BANDWIDTHS = ((0.25, 1.0), (0.15, 0.5), (0.3, 0.7))
@@ -94,7 +94,7 @@ def plan(
         return climbs
     if log.roles.track:
         return [
-            Trial(partial(_placed, training), LINEAR_GENERATIONS + PLACED_GENERATIONS),
+            Trial(partial(_placed, training), PLACED_GENERATIONS),
             climbs[0],
         ]
     if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
@@ -124,7 +124,9 @@ def _climb(
     """A linear law by CMA-ES, which finds a stable loop; then a network from it, by gradient."""
     frame = training.frame
     manner = ", keeping to the log" if caution == CAUTIOUS else ""
-    for weights in _linear_search(training, caution, rng):
+    weights = _with_silent_units(training, rng)
+    search = evolve(training.shortened(caution, 1), weights, rng, free=_outputs(weights, 0.0))
+    for weights in islice(search, LINEAR_GENERATIONS):
         yield 1, Candidate("cma-es", f"linear law by CMA-ES{manner}", Parameters(frame, weights))
     if refine:
         wide = widen(narrow(weights), GRADIENT_WIDTH, rng)
@@ -133,32 +135,34 @@ def _climb(
             yield 1, Candidate("backprop", name, Parameters(frame, weights))
 
 
-def _linear_search(
-    training: Training, caution: float, rng: np.random.Generator
-) -> Iterator[Weights]:
-    # Silent hidden units let this share the other searches' compiled rollouts.
-    weights = widen(training.first, max(SEARCH_WIDTH, training.units.shape[1]), rng)
-    search = evolve(training.shortened(caution, 1), weights, rng, free=_outputs(weights, 1.0, 0.0))
-    return islice(search, LINEAR_GENERATIONS)
-
-
 def _placed(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, Candidate]]:
-    """A linear law, plus units that switch where the model says that friction and springs do."""
-    frame, count = training.frame, training.units.shape[1]
-    name = "network with placed units by CMA-ES"
-    for weights in _linear_search(training, BOLD, rng):
-        yield 1, Candidate("cma-es", name, Parameters(frame, weights))
+    """The regulator, plus units that switch where the model says that friction and springs do.
+
+    Steps are small, since large ones find laws that chatter, and seldom leave them.
+    """
+    frame, (_, count) = training.frame, training.units.shape
+    weights = _with_silent_units(training, rng)
     units = np.pad(training.units, ((0, 0), (0, len(weights.hidden[0].bias) - count)))
     weights = weights._replace(hidden=(Layer(units[:-1], units[-1]),))
-    free = _outputs(weights, 1.0, 0.3 * units.any(axis=0))
-    search = evolve(training.shortened(BOLD, 1), weights, rng, step=0.3, free=free)
+    free = _outputs(weights, 0.3 * units.any(axis=0))
+    # Where a unit switches may move with the errors and speeds, as a braking curve does.
+    free.hidden[0].weight[frame.known.shape[1] :, :count] = 2.0
+    search = evolve(training.shortened(BOLD, 1), weights, rng, step=0.1, free=free)
     for weights in islice(search, PLACED_GENERATIONS):
-        yield 1, Candidate("cma-es", name, Parameters(frame, weights))
+        yield (
+            1,
+            Candidate("cma-es", "network with placed units by CMA-ES", Parameters(frame, weights)),
+        )
 
 
-def _outputs(weights: Weights, direct: float, of_units: Any) -> Weights:
+def _with_silent_units(training: Training, rng: np.random.Generator) -> Weights:
+    """The first law, in a shape that shares the other searches' compiled rollouts."""
+    return widen(training.first, max(SEARCH_WIDTH, training.units.shape[1]), rng)
+
+
+def _outputs(weights: Weights, of_units: Any) -> Weights:
     """Step sizes that leave the hidden layer alone."""
-    sizes = jax.tree.map(lambda array: np.full_like(array, direct), weights)
+    sizes = jax.tree.map(np.ones_like, weights)
     sizes.output.weight[len(weights.hidden[0].weight) :] = np.reshape(of_units, (-1, 1))
     return sizes._replace(hidden=jax.tree.map(np.zeros_like, weights.hidden))
 
