@@ -123,7 +123,7 @@ def test_pickled_arrays_are_not_opened(tmp_path):
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.csv").open("wb") as sparse:
         sparse.truncate(2**31)
-    with pytest.raises(InputError, match="2.0 GB"):
+    with pytest.raises(InputError, match=r"2\.0 GB"):
         read(tmp_path / "a.csv")
 
 

@@ -55,6 +55,8 @@ def step_responses(model: Model, parameters: Parameters, state: np.ndarray) -> l
                 settled[len(GAINS) :],
             )
         )
+        # Near its edge a loop may settle from one step and oscillate from another, so keep inside.
+        lower, higher = max(lower - 1, 0), max(higher - 1, 0)
         holds = bool(settled[plain])
         found.append(
             Response(
