@@ -17,6 +17,7 @@ FENCE = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re
     "page", [page for page in PAGES if FENCE.search(page.read_text())], ids=lambda page: page.name
 )
 def test_snippets_run(page, here):
+    (here / "examples").symlink_to(ROOT / "examples")
     scripts = {"sh": "", "python": ""}
     for language, title, code in FENCE.findall(page.read_text()):
         if title:

@@ -60,6 +60,11 @@ def test_ctrl_c_saves_the_best_so_far(run):
         (["--out", "log.csv"], "is an input"),
         (["--out", "absent/a"], "Cannot write"),
         (["--limits", "u=3"], "pump=0:100"),
+        (["--rate", "u=fast"], "pump=2.5"),
+        (["--keep", "x=1:", "--keep", "x=:2"], "twice"),
+        (["--track", "x"], "must use 'target_x'"),
+        (["--period", "2.5"], "whole multiple"),
+        (["--history", "-1"], "--history"),
         (["--horizon", "inf"], "--discount below 1"),
         (["--starts", "absent.csv"], "Cannot read"),
     ],
@@ -80,6 +85,15 @@ def test_evaluate_takes_several_logs_and_a_table_of_starts(run, here):
     assert code == 0
     assert "598 transitions in 2 episode(s)" in out
     assert "Estimated return: -2.551" in out
+
+
+def test_inspect_prints_identifiers_and_writes_a_signal(run, here):
+    code, out, _ = run("inspect", "log.csv", *LEARN[2:6], "--limits", "u=-1:2", "--out", "play.csv")
+    assert code == 0
+    assert "300 rows: 299 transitions in 1 episode(s)" in out
+    played = np.loadtxt("play.csv", delimiter=",", skiprows=1)[:, 1]
+    assert (played.min(), played.max()) == (-1, 2)
+    assert json.loads(run("inspect", "log.csv", "--json")[1])["transitions"] == 299
 
 
 def test_the_heater_boards_file_unedited(run, data):
