@@ -16,6 +16,11 @@ MOST_OFFSET = 1e5
 LAGS = 5
 SLOW = 1000  # steps to settle
 
+INCOMPLETE = (
+    "Earlier rows predict what the state columns cannot, so the rig has a delay, a hidden state "
+    "or a drifting load. Log what is missing, such as a speed, and add it to --state."
+)
+
 
 def check_log(log: Log) -> None:
     """Refuse a log that no model can be fitted to."""
@@ -62,14 +67,9 @@ def too_few(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
     return []
 
 
-def incomplete(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:
+def incomplete(coordinates: Coordinates, fit: DynamicsFit) -> bool:
     """Errors that the past predicts, which a complete state would not leave."""
-    if _foreseen(coordinates, fit, np.c_[fit.errors, fit.steps.drives], 0.15):
-        return [
-            "Earlier rows predict what the state columns cannot, so the rig has a delay, a hidden "
-            "state or a drifting load. Log what is missing, such as a speed, and add it to --state."
-        ]
-    return []
+    return _foreseen(coordinates, fit, np.c_[fit.errors, fit.steps.drives], 0.15)
 
 
 def unexplained(coordinates: Coordinates, fit: DynamicsFit) -> list[str]:

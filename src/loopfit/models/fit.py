@@ -11,7 +11,7 @@ from loopfit.models.coordinates import Coordinates
 from loopfit.models.dynamics import DynamicsFit, fit_dynamics
 from loopfit.models.endings import Boxes, fit_endings
 from loopfit.models.excitation import excitation_doubts
-from loopfit.models.hidden import fit_hidden
+from loopfit.models.hidden import fit_hidden, outdone
 from loopfit.models.kalman import Steps
 from loopfit.models.prediction import whole_states
 from loopfit.models.region import Region
@@ -75,18 +75,19 @@ def fit_log(whole: Log, rng: np.random.Generator, history: bool = True) -> Fit:
     doubts = excitation_doubts(whole, rng)
     steps = Steps.of(log, coordinates).keep(log.measured & free_motion(log))
     dynamics = fit_dynamics(coordinates, steps, rng)
-    if unsound := checks.too_few(coordinates, dynamics) or checks.incomplete(coordinates, dynamics):
-        longer = whole.sample(MOST_HIDDEN_ROWS, STRETCH)
-        runs = Steps.of(longer, coordinates).keep(longer.measured)
-        if (
-            history
-            and np.sum(runs.left > 8) >= 60
-            and len(coordinates.centre) <= MOST_HIDDEN_READINGS
-        ):
-            log, dynamics = longer, fit_hidden(coordinates, runs, rng)
-            unsound = checks.unexplained(coordinates, dynamics)
-        else:  # nonlinear terms would only imitate what is missing, and mislead far from the log
-            dynamics = fit_dynamics(coordinates, steps, rng, terms=0)
+    ordered = np.sum(steps.left > 8) >= 60 and len(coordinates.centre) <= MOST_HIDDEN_READINGS
+    unsound = checks.too_few(coordinates, dynamics)
+    if not unsound and (
+        checks.incomplete(coordinates, dynamics) or (ordered and outdone(coordinates, dynamics))
+    ):
+        unsound = [checks.INCOMPLETE]
+    if unsound and ordered and history:
+        log = whole.sample(MOST_HIDDEN_ROWS, STRETCH)
+        dynamics = fit_hidden(coordinates, Steps.of(log, coordinates).keep(log.measured), rng)
+        unsound = checks.unexplained(coordinates, dynamics)
+    elif unsound:
+        # Nonlinear terms would only imitate what is missing, and mislead far from the log.
+        dynamics = fit_dynamics(coordinates, steps, rng, terms=0)
     settling = _settling(dynamics.slopes(coordinates)[0])
     doubts += unsound + checks.oversampled(whole, coordinates, settling)
 

@@ -27,6 +27,8 @@ MOST_GROWTH = 4.0
 # What a higher order, and each round of nonlinear terms, must take off the log of the error.
 ORDER_PRICE, BEND_PRICE = 0.02, 0.03
 ROUNDS = 4
+# In the same units: what hidden state must gain, and more than polishing ever does.
+CLEAR, HOPELESS = 0.08, 0.15
 
 
 def fit_hidden(coordinates: Coordinates, steps: Steps, rng: np.random.Generator) -> DynamicsFit:
@@ -47,8 +49,7 @@ def fit_hidden(coordinates: Coordinates, steps: Steps, rng: np.random.Generator)
     linear = min(fits, key=_score)
     # A higher order may only be imitating friction.
     best = next(fit for fit in fits if _score(fit) < _score(linear) + 5 * ORDER_PRICE)
-    # A log shows a bend only as often as it spans the time that the plant takes to move.
-    chance = np.mean(pace(coordinates, steps)) / steps.states.size
+    chance = _chance(coordinates, steps)
     for grow in (_with_friction, *[_with_terms] * ROUNDS):
         larger = _fitted(course, grow(course, best.guess, rng))
         price = BEND_PRICE + larger.optimism + chance * (larger.guess.size - best.guess.size)
@@ -58,6 +59,35 @@ def fit_hidden(coordinates: Coordinates, steps: Steps, rng: np.random.Generator)
             break
     best = min(linear, best, key=_score)
     return _finished(course, best, "linear" if any(best is fit for fit in fits) else "nonlinear")
+
+
+def outdone(coordinates: Coordinates, plain: DynamicsFit) -> bool:
+    """Whether a quick linear model with hidden state predicts clearly better than `plain`.
+
+    In a slow, noisy log, one step's errors do not show a lag: nonlinear terms, or another
+    reading's noise, stand in for it.
+    """
+    steps, count = plain.steps, len(coordinates.centre)
+    changes = coordinates.wrapped(steps.next_states - steps.states)
+    if np.all(plain.errors.std(axis=0) < 0.15 * changes.std(axis=0) + 1e-5):
+        return False
+    guesses = _first_guesses(coordinates, steps, 2, longest_delay(steps))
+    course = Course.of(coordinates, steps, 16, max(g.model.lags.depth for g in guesses))
+    model = plain.best._replace(friction=np.zeros(count))
+    weights, (slopes, _, bent) = model.change.weights, model.change.terms
+    curved = np.count_nonzero(weights[bent | (slopes.any(axis=1).sum(axis=0) > 1)])
+    own = min(loss(course, Guess(model, np.full(count, memory))) for memory in MEMORIES)
+    own += curved * _chance(coordinates, steps)
+    first, _, guess = min((loss(course, guess), i, guess) for i, guess in enumerate(guesses))
+    if first > own + HOPELESS:
+        return False
+    other = polish(course, guess, 4)
+    return other.score + CLEAR < own + other.price * (np.count_nonzero(weights) + count)
+
+
+def _chance(coordinates: Coordinates, steps: Steps) -> float:
+    """A bend's price: a log shows one only as often as the plant has time to move."""
+    return float(np.mean(pace(coordinates, steps)) / steps.states.size)
 
 
 def _score(fit: Polished) -> float:
