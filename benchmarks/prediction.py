@@ -65,7 +65,7 @@ def by_arx(log, split, stretches, order):
 
 
 def compare(name):
-    """loopfit's error in each reading, ARX's, and its order."""
+    """loopfit's error in each reading, ARX's, its order, and how many orders beat loopfit."""
     state, action, ahead = LOGS[name]
     log = loopfit.read_log(data(f"real/{name}"), state=state, action=action)
     split = 2 * len(log) // 3
@@ -78,15 +78,19 @@ def compare(name):
 
     with np.errstate(all="ignore"):
         peers = {order: error(by_arx(log, split, stretches, order)) for order in ORDERS}
-        best = min(peers, key=lambda order: np.linalg.norm(peers[order] / log.states.std(axis=0)))
-    return error(by_loopfit(log, split, stretches)), peers[best], best
+        ours = error(by_loopfit(log, split, stretches))
+        sizes = {
+            k: np.linalg.norm(e / log.states.std(axis=0)) for k, e in (peers | {0: ours}).items()
+        }
+    best = min(peers, key=sizes.get)
+    return ours, peers[best], best, sum(size < sizes[0] for size in sizes.values())
 
 
 def main():
     for name in LOGS:
-        *errors, order = compare(name)
+        *errors, order, better = compare(name)
         ours, theirs = (", ".join(f"{value:.3g}" for value in each) for each in errors)
-        print(f"{name:<26} loopfit {ours:<20} ARX({order}) {theirs}", flush=True)
+        print(f"{name:<26} loopfit {ours:<20} ARX({order}) {theirs}; {better} better", flush=True)
 
 
 if __name__ == "__main__":

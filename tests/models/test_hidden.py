@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from benchmarks import prediction
 from loopfit import read_log
 from loopfit.models.fit import fit_log
 
@@ -29,3 +30,11 @@ def test_the_step_response_is_found_through_noise(name):
     for exact in lfilter(numerator, denominator, np.full(100, 0.5))[1:]:
         state = model.advance(coordinates, state, np.full((1, 1), 0.5))
         assert coordinates.decode(state).item() == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("tclab_mimo_data.txt", 1.2), ("tclab_data_no_headers.csv", 3.5)]
+)
+def test_a_lag_is_found_in_two_thirds_of_a_slow_log(data, name, most):
+    # A model without the lag is 11 and 216 degrees off.
+    assert prediction.compare(name)[0].max() < most

@@ -52,7 +52,8 @@ def fit_hidden(coordinates: Coordinates, steps: Steps, rng: np.random.Generator)
     chance = _chance(coordinates, steps)
     for grow in (_with_friction, *[_with_terms] * ROUNDS):
         larger = _fitted(course, grow(course, best.guess, rng))
-        price = BEND_PRICE + larger.optimism + chance * (larger.guess.size - best.guess.size)
+        price = BEND_PRICE + max(larger.optimism - best.optimism, 0)
+        price += chance * (larger.guess.size - best.guess.size)
         if larger.score < best.score - price:
             best = larger
         elif grow is _with_terms:
