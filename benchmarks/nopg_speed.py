@@ -17,7 +17,7 @@ import optax
 import loopfit
 from benchmarks import common
 from loopfit.controller.pipeline import Frame, Parameters
-from loopfit.io.text import write_text
+from loopfit.io.database import write_csv
 from loopfit.methods.nopg.gradient import Policy
 from loopfit.methods.nopg.support import Bandwidths, build_support, usual_bandwidth
 from loopfit.methods.nopg.train import train
@@ -87,7 +87,7 @@ def scale():
     with tempfile.TemporaryDirectory() as folder:
         log, out = Path(folder) / "log.csv", Path(folder) / "nopg.loopfit"
         for count in (10_000, 100_000, 1_000_000):
-            write_text(log, common.pendulum_scatter(count))
+            write_csv(log, common.pendulum_scatter(count))
             method = ("--method", "nopg", "--bandwidth", 0.15, "--updates", UPDATES)
             seconds, _ = common.cold_loopfit("learn", log, *roles, *method, "--out", out)
             peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6  # kB, on Linux

@@ -53,6 +53,12 @@ class Envelope:
 
         anywhere = np.outer([-np.inf, np.inf], np.ones(len(roles.state)))
         kept = _ranges("--keep", keep, "a state", roles.state, anywhere)
+        for name, ends, (least, most) in zip(roles.state, kept.T, _span(log.states).T, strict=True):
+            if ends[0] > most or ends[1] < least:
+                raise InputError(
+                    f"--keep of '{name}' lies wholly outside the log, where it is {least:g} to "
+                    f"{most:g}. Check the bounds, or record within them."
+                )
         tracked = [roles.state.index(name) for name in roles.track]
         logged = np.clip(_span(log.states), *kept)[:, tracked]
         targets = _ranges("--setpoints", setpoints, "in --track", roles.track, logged)

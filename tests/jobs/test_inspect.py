@@ -47,8 +47,8 @@ def test_the_signal_keeps_to_the_limits_and_the_rate():
     with pytest.raises(InputError, match="--limits u=LOW:HIGH"):
         found.excitation()
     signal = found.excitation(limits={"u": (2, 12)}, rate={"u": 0.5}).columns["u"]
-    assert 2 <= signal.min() < 4 < 10 < signal.max() <= 12
-    assert np.abs(np.diff(signal, prepend=2)).max() == pytest.approx(0.5)
+    assert (signal[0], signal.min(), signal.max(), signal[-1]) == (5, 2, 12, 5)
+    assert np.abs(np.diff(signal)).max() <= 0.5
 
 
 def test_a_saturated_sensor():

@@ -65,7 +65,7 @@ def learned(result: Learned) -> list[str]:
     rows = [
         f"  {candidate.name:<{width}}  {score:>10.4g}  {estimate.value:>10.4g}"
         + ("" if estimate.trusted else "  not trusted")
-        for candidate, estimate, score in result.candidates
+        for candidate, estimate, score, *_ in result.candidates
     ]
     return [
         _read(result),
@@ -91,13 +91,19 @@ def controller(law: Controller) -> list[str]:
     return [
         f"It reads {', '.join(law.roles.observation)}{period}{history}.",
         f"It drives {'; '.join(drives)}.",
+        *(
+            f"It was trained on setpoints for {name} from {low:.6g} to {high:.6g}."
+            for name, (low, high) in law.origin.get("setpoints", {}).items()
+        ),
     ]
 
 
 def _response(response: Response, log: Log) -> list[str]:
     def span(value: float | None) -> str:
-        unit = "" if log.period else " steps"
-        return "never" if value is None else f"{value:.3g}{unit}"
+        if value is None:
+            return "never"
+        steps = f"{value / (log.period or 1):.0f} step(s)"
+        return f"{value:.3g}, or {steps}" if log.period else steps
 
     size = abs(response.end - response.start) or 1.0
     lines = [

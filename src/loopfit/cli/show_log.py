@@ -38,7 +38,10 @@ def inspected(result: Inspection) -> list[str]:
 
 def excited(signal: Signal, path: Path) -> list[str]:
     (_, times), *actions = signal.columns.items()
-    ranges = ", ".join(f"{name} from {row.min():.6g} to {row.max():.6g}" for name, row in actions)
+    ranges = ", ".join(
+        f"{name} from {row.min():.6g} to {row.max():.6g}, first and last at {row[0]:.6g}"
+        for name, row in actions
+    )
     return [
         f"Saved {path}: {len(times)} rows that move {ranges}.",
         "Play a row each period. If the rig needs its feedback loop, give small --limits around 0, "

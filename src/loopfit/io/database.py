@@ -1,6 +1,7 @@
 """DuckDB, kept off the network, and the tables that it reads and writes."""
 
 import glob
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def write_csv(path: PathLike, columns: dict[str, np.ndarray]) -> None:
         database.table("log").write_csv(str(scratch), header=True)
 
 
-def read_parquet(path: Path) -> list[Table]:
+def read_parquet(path: Path, wanted: Collection[str]) -> list[Table]:
     with connect() as database:
         return [_table(database.read_parquet(literal(path)), f"'{path}'")]
 
@@ -39,6 +40,7 @@ def read_frame(frame: Any) -> Table:
     """From pandas, Polars or Arrow. A pandas index counts if it has a name or holds times."""
     index = getattr(frame, "index", None)
     if index is not None and (any(index.names) or index.dtype.kind in "mM"):
+        frame = frame if any(index.names) else frame.rename_axis("timestamp")
         frame = frame.reset_index(allow_duplicates=True)
     if index is not None:  # DuckDB would rename clashes, and numbers are no names
         frame = frame.set_axis(["" if type(n) is int else str(n) for n in frame.columns], axis=1)

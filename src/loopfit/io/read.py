@@ -58,15 +58,11 @@ def read_as(source: Sources, roles: Roles) -> Log:
 
 
 def read_tables(source: Sources, wanted: tuple[str, ...]) -> list[Table]:
-    """Of a workbook's sheets, those that have the `wanted` columns, or else the longest."""
+    """The `wanted` columns pick among a file's sheets, arrays and header lines."""
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("No log was given. Name at least one file.")
-    tables = []
-    for sheets in map(_open, sources):
-        fitting = [sheet for sheet in sheets if wanted and set(wanted) <= set(sheet.names)]
-        tables += fitting or [max(sheets, key=len)]
-    return [with_seconds(table) for table in tables]
+    return [with_seconds(table) for each in sources for table in _open(each, wanted)]
 
 
 def read_starts(source: Any, roles: Roles) -> np.ndarray:
@@ -80,11 +76,11 @@ def read_starts(source: Any, roles: Roles) -> np.ndarray:
     return starts
 
 
-def _open(source: Any) -> list[Table]:
+def _open(source: Any, wanted: tuple[str, ...]) -> list[Table]:
     if isinstance(source, str | os.PathLike):
-        return _open_file(Path(source))
+        return _open_file(Path(source), wanted)
     if isinstance(source, Mapping):
-        return [from_arrays(source, "the table")]
+        return [from_arrays(source, "the table", wanted)]
     if hasattr(source, "columns"):
         return [read_frame(source)]
     if hasattr(source, "iterate_episodes"):
@@ -95,7 +91,7 @@ def _open(source: Any) -> list[Table]:
     )
 
 
-def _open_file(path: Path) -> list[Table]:
+def _open_file(path: Path, wanted: tuple[str, ...]) -> list[Table]:
     suffix = path.suffix.lower()
     try:
         if path.is_dir() and not any(path.glob("**/metadata.json")):
@@ -103,7 +99,7 @@ def _open_file(path: Path) -> list[Table]:
         if path.is_dir() or (not path.exists() and re.search(r"-v\d+$", path.name)):
             return read_minari(path)
         check_file(path, zipped=suffix in (".npz", ".xlsx", ".xlsm", ".xlsb", ".ods"))
-        return READERS.get(suffix, read_text)(path)
+        return READERS.get(suffix, read_text)(path, wanted)
     except InputError:
         raise
     except OSError as error:

@@ -16,6 +16,7 @@ from loopfit.models.pace import pace
 HOLDS = 100  # for each action, about
 # A poor log may not show how fast the rig is, so the longest hold stays within these steps.
 LONGEST_HOLD = (12, 120)
+MOST_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,29 @@ def excite(log: Log, envelope: Envelope, rng: np.random.Generator) -> Signal:
     coordinates = Coordinates.of(log)
     longest = np.clip(4 * pace(coordinates, Steps.of(log, coordinates)).max(), *LONGEST_HOLD)
     holds = np.geomspace(2, longest, HOLDS).round().astype(int)
-    steps = np.arange(holds.sum())
-    columns = {"time": np.round(steps * log.period, 9)} if log.period else {"step": steps}
+    played = {}
     for i, name in enumerate(log.roles.action):
-        (low, high), rate, action = envelope.limits[:, i], envelope.rate[i], envelope.safe[i]
+        (low, high), usual = envelope.limits[:, i], np.median(log.actions[:, i])
         if low == high:
             raise InputError(
                 f"'{name}' never moves in the log, so its range is unknown. Give --limits "
                 f"{name}=LOW:HIGH."
             )
-        played = []
-        for level in np.repeat(
-            rng.permutation(np.linspace(low, high, HOLDS)), rng.permutation(holds)
-        ):
-            action = np.clip(level, action - rate, action + rate)
-            played.append(action)
-        columns[name] = np.array(played)
-    return Signal(columns)
+        rest = usual if low <= usual <= high else (low + high) / 2
+        levels = [rest, *rng.permutation(np.linspace(low, high, HOLDS)), rest]
+        played[name] = _ramped(levels, [1, *rng.permutation(holds), 1], envelope.rate[i])
+    steps = np.arange(max(map(len, played.values())))
+    times = {"time": np.round(steps * log.period, 9)} if log.period else {"step": steps}
+    return Signal(
+        times | {k: np.pad(v, (0, len(steps) - len(v)), "edge") for k, v in played.items()}
+    )
+
+
+def _ramped(levels: list[float], holds: list[int], rate: float) -> np.ndarray:
+    ramps = np.ceil(np.abs(np.diff(levels, prepend=levels[0])) / rate)
+    if ramps.sum() > MOST_ROWS:
+        raise InputError(
+            f"At that --rate the signal takes over {MOST_ROWS:,} rows. Narrow --limits."
+        )
+    knots = np.cumsum(np.c_[np.maximum(ramps, 1), np.subtract(holds, 1)])
+    return np.interp(np.arange(1, knots[-1] + 1), knots, np.repeat(levels, 2))

@@ -18,9 +18,11 @@ class Exported:
 
     @property
     def warnings(self) -> list[str]:
-        if self.controller.origin.get("estimate", {}).get("trusted", True):
-            return []
-        return ["The log did not support this controller's estimate. Try it on the rig with care."]
+        origin = self.controller.origin
+        found = list(origin.get("flaws", []))
+        if not origin.get("estimate", {}).get("trusted", True):
+            found.append("The log did not support this controller's estimate. Try it with care.")
+        return found
 
     def as_dict(self) -> dict[str, Any]:
         roles = self.controller.roles

@@ -6,6 +6,7 @@ import numpy as np
 
 from loopfit.errors import InputError, listing, suggest
 from loopfit.formula import Formula, wrap
+from loopfit.log.glitches import check_thousands, without_spikes
 from loopfit.log.table import Table
 from loopfit.log.timeline import timeline
 from loopfit.roles import Roles
@@ -34,6 +35,10 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     loose = set(roles.next_state) <= set(table.names)
     last, period, _, on_time = timeline(table, roles.episode, roles.time, loose)
     notes = [*table.notes, *on_time]
+    for name, column in zip(roles.state + roles.drives, [*states.T, *drives.T], strict=True):
+        check_thousands(table, name, column)
+        if not loose and name in roles.state and name not in roles.angle:
+            notes += without_spikes(table, name, column)
     marks = [text for text in (roles.terminal, roles.fail) if text and not roles.formula(text)]
     marked = np.zeros(len(table), dtype=bool)
     for text in marks:
@@ -169,6 +174,8 @@ def _missing_note(table: Table, roles: Roles, complete: np.ndarray) -> list[str]
         if name in used
         for row in np.flatnonzero(np.isnan(table.numbers(name)))
     ]
+    if not cells:
+        return []
     found = f"{table.source} has readings that are empty or out of range: {listing(cells)}."
     if complete.mean() < 0.5:
         raise InputError(f"{found} They touch most transitions. Log every column in every row.")

@@ -12,6 +12,7 @@ from loopfit.formula import identifier
 
 # Loggers mark a missing reading with the largest single-precision number, 3.4e38, or the like.
 MISSING_ABOVE = 1e30
+PLAIN_NUMBERS = "Save numbers with a decimal point, and no mark for thousands."
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,12 @@ class Table:
             values = np.asarray(np.where(empty, 0, cells) if empty.any() else cells, dtype=float)
         except (TypeError, ValueError):
             row = next(i for i in np.flatnonzero(~empty) if not is_number(cells[i]))
+            cause = "is not a number. Correct it, or empty the cell to leave the row out."
+            if is_number(str(cells[row]).replace(",", "")):
+                cause = f"has a comma that may mark decimals or thousands. {PLAIN_NUMBERS}"
             raise InputError(
                 f"In {self.source}, row {row + 1} of column '{name}' holds '{cells[row]}', which "
-                "is not a number. Correct it, or empty the cell to leave the row out."
+                + cause
             ) from None
         if np.isnan(values).any():
             rows = listing([str(row + 1) for row in np.flatnonzero(np.isnan(values))])

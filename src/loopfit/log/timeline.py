@@ -11,9 +11,10 @@ from loopfit.log.table import Table
 # A step in time that differs from the period by more than this share of it is a gap.
 GAP = 0.5
 SPAN = 16  # rows over which errors in the stamps cancel, while lost samples add up
+MOST_DRIFT = 1.2  # of the period, between parts of a log
 _TIME = re.compile(
-    r"(elapsed_|sampl(e|ing)_|date_?)?time(_?stamp)?(_\w+)?|t(_(s|ms|us|sec|min|h))?"
-    r"|(elapsed|sec|seconds|ms|millis|micros|tout|zeit)(_\w{1,3})?"
+    r"(\w+_)?(up|run|date)?time(_?stamp)?(_\w+)?|x_value"
+    r"|(t|elapsed|epoch|sec|seconds|ms|millis|micros|tout|zeit)(_(s|ms|us|sec|min|h))?"
 )
 
 
@@ -25,15 +26,19 @@ class Timeline(NamedTuple):
 
 
 def usual_time(table: Table, spare: list[str]) -> str | None:
-    """The first column that is named like a time or holds clock times, and rises like one."""
+    """The first column that is named like a time or holds clock times, and moves like one."""
     for name in spare:
         if (_TIME.fullmatch(name) or name in table.clocks) and table.names.count(name) == 1:
             cells = table.cells(name)[:10_000]
             if cells.dtype.kind in "fiu" and len(cells) > 1:
                 steps = np.ma.masked_invalid(np.ma.diff(cells.astype(float))).compressed()
-                rising = np.sum(steps > 0)
-                # A temperature named T falls about as often as it rises.
-                if rising >= min(5, len(steps)) and np.sum(steps < 0) <= rising / 4:
+                moves = steps[steps != 0]
+                if len(moves) < min(5, max(len(steps), 1)):
+                    continue
+                one_way = abs(np.sign(moves).mean()) >= 0.6
+                # A temperature named T may keep rising too, but not by even steps.
+                even = np.mean(np.abs(moves / (np.median(moves) or 1) - 1) <= GAP) > 0.7
+                if one_way and (even or table.headers[table.names.index(name)].strip() != "T"):
                     return name
     return None
 
@@ -47,13 +52,14 @@ def timeline(table: Table, episode: str | None, time: str | None, loose: bool) -
     untimed = Timeline(np.append(breaks, True), None, np.zeros(0, dtype=int), [])
     if not time:
         return untimed._replace(notes=[] if loose else _unused_time(table))
-    steps = np.where(breaks, np.nan, np.diff(table.numbers(time)))
+    times = table.numbers(time)
+    steps = np.where(breaks, np.nan, np.diff(times))
     if np.sum(steps > 0) <= np.sum(steps < 0) or not np.any(steps > 0):
         if loose or np.isnan(steps).all():
             return untimed
         raise InputError(
             f"In {table.source}, the time column '{time}' does not rise from row to row. Sort "
-            "the rows by time, or name another column with --time."
+            "the rows by time, oldest first, or name another column with --time."
         )
     period, reach = _pace(steps[:100_000])
     steady = (np.abs(steps - period) <= reach) & (steps >= 0)
@@ -63,8 +69,16 @@ def timeline(table: Table, episode: str | None, time: str | None, loose: bool) -
             f"In {table.source}, the steps of '{time}' are too uneven to have a period. Record "
             "or resample at a fixed one."
         )
-    notes = []
-    if len(gaps) and not loose:
+    if loose:
+        return Timeline(np.append(~steady, True), period, gaps, [])
+    _check_period(table, time, steps, steady)
+    notes, unknown = [], np.flatnonzero(np.isnan(times))
+    if len(unknown):
+        notes.append(
+            f"In {table.source}, {len(unknown)} row(s) have no time that can be read, and were "
+            f"left out: {listing([str(row + 1) for row in unknown])}."
+        )
+    if len(gaps):
         notes.append(
             f"In {table.source}, time jumps after row {listing([str(row + 1) for row in gaps])}. "
             f"The {len(gaps)} transition(s) across the jumps were left out."
@@ -79,16 +93,36 @@ def _pace(steps: np.ndarray) -> tuple[float, float]:
     typical = float(np.quantile(steps[steps > 0], 0.5, method="lower"))
     ordinary = np.where((steps >= 0) & (steps <= 2.5 * typical), steps, np.nan)
     if np.nanmedian(ordinary) < typical / 10:  # many rows share each tick of the clock
-        return float(np.nanmean(ordinary)), 1.5 * typical
+        ticks = np.flatnonzero(ordinary > 0)
+        whole = ordinary[ticks[0] + 1 : ticks[-1] + 1] if len(ticks) > 1 else ordinary
+        return float(np.nanmean(whole)), 1.5 * typical
     spans = np.convolve(ordinary, np.ones(SPAN), "valid") if len(steps) > 3 * SPAN else steps[:0]
     spans = spans[np.isfinite(spans)]
     if len(spans) > SPAN and spans.std() < 2.5 * np.nanstd(ordinary):
         # The samples are regular, and only their stamps are rounded or late.
         period = float(np.median(spans)) / SPAN
-        reach = max(GAP * period, 4 * float(np.nanquantile(np.abs(ordinary - period), 0.7)))
+        reach = max(GAP * period, 4 * float(np.nanstd(ordinary)))
     else:
         period, reach = typical, GAP * typical
     return float(f"{steps[np.abs(ordinary - period) <= reach].mean():.6g}"), reach
+
+
+def _check_period(table: Table, time: str, steps: np.ndarray, steady: np.ndarray) -> None:
+    still = np.flatnonzero(steps == 0)[:1000]
+    if len(still) > min(len(steps), 2500) / 3 and all(
+        np.ma.allequal(column[still], column[still + 1]) for column in table.columns
+    ):
+        raise InputError(
+            f"In {table.source}, rows are written more than once, from row {still[0] + 1} on. "
+            "Remove the copies."
+        )
+    parts = min(8, np.sum(steps[steady] > 0) // 40)
+    periods = [part.mean() for part in np.array_split(steps[steady], max(parts, 1))]
+    if max(periods) > MOST_DRIFT * min(periods):
+        raise InputError(
+            f"In {table.source}, the period of '{time}' changes along the log, between "
+            f"{min(periods):.3g} and {max(periods):.3g}. Give a part with one period, or resample."
+        )
 
 
 def _unused_time(table: Table) -> list[str]:

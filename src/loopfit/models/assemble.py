@@ -10,6 +10,7 @@ from loopfit.models.dynamics import Dynamics
 from loopfit.models.fit import Fit
 from loopfit.models.plant import Bounds, Model, Prices
 from loopfit.models.rewards import LearnedReward
+from loopfit.models.scenario import worst_lateness
 from loopfit.models.stops import find_stops
 from loopfit.models.terms import Regression
 from loopfit.plants.base import Spec
@@ -52,6 +53,8 @@ def assemble(
         "charge": task.charge,
         "starts": lags.at_rest(coordinates, starts, before),
         "safe": envelope.safe,
+        "rate": envelope.rate,
+        "lateness": worst_lateness(fit.delay),
         "setpoints": envelope.setpoints,
         "hold": int(max(np.clip(fit.settling, SHORTEST_HOLD, LONGEST_HOLD), 8 * lags.depth)),
         # There and back, so that the replay never jumps.

@@ -19,6 +19,7 @@ from loopfit.models.terms import Regression, dictionary
 LEAST, ENOUGH = 0.01, 0.1
 # Earlier readings explain much of any held action, so less is asked beside them.
 ENOUGH_BESIDE_PAST = 0.03
+EXACT = 1e-4
 LAGS = 12
 
 _EXCITE = (
@@ -102,10 +103,24 @@ def _beside_past(others: np.ndarray, action: np.ndarray, rows: np.ndarray, steps
         return 1.0
     means = np.stack([np.bincount(stretches, column) / counts for column in columns.T], axis=1)
     columns -= means[stretches]
-    left = np.sqrt(left_over(columns[:, :-1], columns[:, -1]))
-    # A smooth or held signal also follows from the readings, through the plant's own response.
-    own = np.column_stack([np.ones(len(at)), *(action[at - lag] for lag in range(1, LAGS + 1))])
-    alone = np.sqrt(left_over(own, action[at]))
     if columns[:, -1].std() < ENOUGH:
         return 1.0
-    return float(left if left < 0.3 * alone - 1e-6 else max(left, LEAST) if left < 1e-4 else 1.0)
+    weights = np.linalg.lstsq(columns[:, :-1], columns[:, -1])[0]
+    left = float(np.std(columns[:, -1] - columns[:, :-1] @ weights))
+    # A smooth or held signal also follows from the readings, through the plant's own response.
+    # But then its own past predicts it about as well as they do.
+    own = np.column_stack([np.ones(len(at)), *(action[at - lag] for lag in range(1, LAGS + 1))])
+    alone = np.sqrt(left_over(own, action[at]))
+    if left < EXACT:
+        return left if left < 0.3 * alone else LEAST
+    grains = np.tile([_grain(column) for column in others.T], LAGS + 1)
+    rounding = np.hypot(_grain(action), np.linalg.norm(weights[: len(grains)] * grains))
+    if left < min(3 * rounding, 2 * alone, ENOUGH):
+        return 0.0 if left < 1.5 * rounding else LEAST
+    return left if left < 0.3 * alone else 1.0
+
+
+def _grain(column: np.ndarray) -> float:
+    """The standard deviation of the rounding in a column. A few levels are a choice, not that."""
+    levels = np.unique(column)
+    return float(np.diff(levels).min() / np.sqrt(12)) if len(levels) > 8 else 0.0

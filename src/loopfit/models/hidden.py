@@ -83,7 +83,7 @@ def outdone(coordinates: Coordinates, plain: DynamicsFit) -> bool:
     if first > own + HOPELESS:
         return False
     other = polish(course, guess, 4)
-    return other.score + CLEAR < own + other.price * (np.count_nonzero(weights) + count)
+    return bool(other.score + CLEAR < own + other.price * (np.count_nonzero(weights) + count))
 
 
 def _chance(coordinates: Coordinates, steps: Steps) -> float:

@@ -27,7 +27,7 @@ class ModelState(NamedTuple):
     stopped: Array  # the run has failed, or has gone where the model means nothing
     charge: Array  # for each step from then on
     age: Array
-    last: Array  # action
+    past: Array  # [steps, actions], newest first
     scenario: Scenario | None
 
 
@@ -44,7 +44,7 @@ class Prices(NamedTuple):
 
     straying: Any = 0.0  # one standard deviation outside the logged ranges, squared
     breach: Any = 0.0  # one standard deviation beyond what is to be kept
-    roughness: Any = 0.0  # a change of action by half its range, squared
+    roughness: Any = 0.0  # a change of action by half its range, or by its rate, squared
 
 
 class Model(Plant):
@@ -65,6 +65,8 @@ class Model(Plant):
     charge: Any
     starts: Any
     safe: Any  # the action before a run
+    rate: Any
+    lateness: int = eqx.field(static=True)  # the most steps of delay that a scenario adds
     setpoints: Any  # [2, tracked]
     hold: Any  # the steps for which a scenario's setpoint and load last
     disturbances: Any  # [places, disturbances]: the log's, to replay
@@ -93,8 +95,9 @@ class Model(Plant):
     def start(self, state: Any, place: Any, scenario: Scenario | None = None) -> ModelState:
         """The state of a run that begins at `state`, or of a batch of them."""
         zeros = state.__array_namespace__().zeros_like(state[..., 0])
-        last, scenario = zeros[..., None] + self.safe, scenario if self.needs_scenarios else None
-        return ModelState(state, place, zeros > 0, zeros + self.charge, 0 * place, last, scenario)
+        past = zeros[..., None, None] + np.zeros((self.lateness, 1), np.float32) + self.safe
+        scenario = scenario if self.needs_scenarios else None
+        return ModelState(state, place, zeros > 0, zeros + self.charge, 0 * place, past, scenario)
 
     def observe(self, state: ModelState, key: Array) -> Array:
         sensed = state.state[: self._count] + _row(self.noise, state.place)[1]
@@ -105,9 +108,10 @@ class Model(Plant):
 
     def step(self, state: ModelState, action: Array, key: Array) -> tuple[ModelState, Array, Array]:
         now, disturbances = state.state, _row(self.disturbances, state.place)
-        felt, grip = action, 1.0
+        felt, grip, recent = action, 1.0, jnp.concatenate([action[None], state.past])
         if (scenario := state.scenario) is not None:
-            felt += scenario.lateness * (state.last - action)
+            apart = jnp.abs(jnp.arange(len(recent)) - scenario.lateness * self.lateness)
+            felt = jnp.sum(jnp.maximum(1 - apart, 0)[:, None] * recent, axis=0)
             felt = self.changed(felt, scenario.gain) + scenario.loads[self._hold(state)]
             grip = scenario.grip
         kick = _row(self.noise, state.place)[0]
@@ -119,7 +123,9 @@ class Model(Plant):
         reward = jnp.where(state.stopped | ~jnp.isfinite(reward), state.charge, reward)
         charge = jax.lax.stop_gradient(jnp.minimum(state.charge, reward))
         stopped = state.stopped | lost | failed
-        new = ModelState(after, state.place + 1, stopped, charge, state.age + 1, action, scenario)
+        new = ModelState(
+            after, state.place + 1, stopped, charge, state.age + 1, recent[:-1], scenario
+        )
         return new, reward - self._fine(state, drives), ended & ~stopped
 
     def changed(self, action: Any, gain: Any) -> Any:
@@ -173,7 +179,7 @@ class Model(Plant):
         return jnp.zeros(0) if state.scenario is None else state.scenario.targets[self._hold(state)]
 
     def _fine(self, state: ModelState, drives: Array) -> Array:
-        actions = len(state.last)
+        actions = len(self.safe)
         point = jnp.concatenate(
             [state.state[: self._count], self.coordinates.scaled(drives)[:actions]]
         )
@@ -181,8 +187,10 @@ class Model(Plant):
         if self.keep is not None:
             fine += self.prices.breach * self.breach(self.coordinates.decode(state.state))
         if state.scenario is not None:
-            half = (np.array(self.spec.high) - self.spec.low) / 2
-            fine += self.prices.roughness * jnp.sum(((drives[:actions] - state.last) / half) ** 2)
+            most = jnp.minimum((np.array(self.spec.high) - self.spec.low) / 2, self.rate)
+            fine += self.prices.roughness * jnp.sum(
+                ((drives[:actions] - state.past[0]) / most) ** 2
+            )
         return fine
 
 

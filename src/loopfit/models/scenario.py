@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 HOLDS = 3  # setpoints and loads in a run
-# At their worst: a share of the gain, of the friction, of half an action's range, and of a step.
-GAIN, GRIP, LOAD, LATENESS = 0.35, 0.35, 0.2, 1.0
+# At their worst: a share of the gain, of the friction, of half an action's range, and of the dead
+# time. The added delay is a step at least.
+GAIN, GRIP, LOAD, LATENESS = 0.35, 0.35, 0.2, 0.2
 
 
 class Scenario(NamedTuple):
@@ -16,7 +17,11 @@ class Scenario(NamedTuple):
     loads: Any  # [HOLDS, actions]: added to the action
     gain: Any  # [actions]
     grip: Any  # [1]: multiplies the friction
-    lateness: Any  # [1]: the share of the last action that still acts
+    lateness: Any  # [1]: the added delay, as a share of the worst
+
+
+def worst_lateness(delay: int) -> int:
+    return max(1, round(LATENESS * delay))
 
 
 def as_logged(
@@ -50,5 +55,5 @@ def unsettled(
         loads,
         (1 + GAIN) ** (severity * rng.uniform(-1, 1, (count, actions))),
         (1 + GRIP) ** (severity * rng.uniform(-1, 1, (count, 1))),
-        LATENESS * severity * rng.uniform(0, 1, (count, 1)),
+        severity * rng.uniform(0, 1, (count, 1)),
     )

@@ -1,6 +1,7 @@
 """Columns of dates and clock times, as seconds from their first row."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
@@ -10,7 +11,7 @@ import numpy as np
 from loopfit.io.database import connect
 from loopfit.log import Table
 
-_LOOKS = re.compile(r"\s*(\d{1,2}:\d\d|\d{1,4}([-/.])\w{1,3}\2\d{2,4})")
+_LOOKS = re.compile(r"\s*(\d{1,4}:\d\d|\d{1,4}([-/.])\w{1,3}\2\d{2,4})")
 _DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y"]
 _DATES += [
     f"{first}{mark}{second}{mark}{year}"
@@ -18,16 +19,25 @@ _DATES += [
 ]
 _TIMES = ("%H:%M:%S.%f", "%H:%M:%S", "%H:%M", "%I:%M:%S.%f %p", "%I:%M:%S %p", "%I:%M %p")
 _ZONED = ("%H:%M:%S.%f%z", "%H:%M:%S%z")
-# Each way of writing: its formats, and the seconds after which it starts again.
-_WAYS = [
-    *(([f"{date} {time}" for time in _TIMES + _ZONED] + [date], 0) for date in _DATES),
-    (list(_TIMES), 86_400),
-    (["%M:%S.%f", "%M:%S"], 3_600),
-]
 # Without ISO's T and Z, with a decimal point, and to the microsecond.
 _TIDY = r"""regexp_replace(
     regexp_replace(replace(trim(cell, ' Z'), ',', '.'), '(\d)T(\d)', '\1 \2'), '(\.\d{6})\d+', '\1'
 )"""
+_PARTS = [f"try_cast(split_part({_TIDY}, ':', {i}) AS DOUBLE)" for i in (1, 2, 3)]
+
+
+def _by_formats(formats: Iterable[str]) -> str:
+    return f"epoch_us(try_strptime({_TIDY}, {list(formats)}))"
+
+
+# Each way of writing: its microseconds in SQL, and the seconds after which it may start again.
+_WAYS = [
+    *((_by_formats([*(f"{date} {time}" for time in _TIMES + _ZONED), date]), 0) for date in _DATES),
+    (_by_formats(_TIMES), 86_400),
+    # A stopwatch goes on past 24 hours, or 60 minutes.
+    ("1e6 * ({} * 3600 + {} * 60 + {})".format(*_PARTS), 86_400),
+    ("if(cell LIKE '%:%:%', NULL, 1e6 * ({} * 60 + {}))".format(*_PARTS), 3_600),
+]
 
 
 def with_seconds(table: Table) -> Table:
@@ -59,24 +69,23 @@ def _seconds(cells: np.ndarray) -> np.ndarray | None:
     with connect() as database:
         sample = texts[np.linspace(0, len(texts) - 1, 200).astype(int)]
 
-        def misfit(way: tuple[list[str], int]) -> tuple[int, float]:
+        def misfit(way: tuple[str, int]) -> tuple[int, float]:
             """Day first or month first: a log that reads both ways is shorter in the right one."""
             read = _parse(database, sample, way[0]).compressed()
             return -len(read), np.ptp(read) if len(read) and not way[1] else 0
 
-        formats, turn = min(_WAYS, key=misfit)
-        micros = _parse(database, texts, formats)
+        expression, turn = min(_WAYS, key=misfit)
+        micros = _parse(database, texts, expression)
     if micros.count() <= np.sum(~empty) / 2:
         return None
     known = (micros.compressed() - micros.compressed()[0]) / 1e6
     seconds = np.ma.masked_array(np.zeros(len(cells)), np.ma.getmaskarray(micros))
-    seconds[~seconds.mask] = np.unwrap(known, period=turn) if turn else known
+    seconds[~seconds.mask] = known + turn * np.cumsum(np.diff(known, prepend=0) < -turn / 2)
     return seconds
 
 
 def _parse(
-    database: duckdb.DuckDBPyConnection, texts: np.ndarray, formats: list[str]
+    database: duckdb.DuckDBPyConnection, texts: np.ndarray, expression: str
 ) -> np.ma.MaskedArray:
     database.register("cells", {"cell": texts})
-    query = f"SELECT epoch_us(try_strptime({_TIDY}, ?)) AS micros FROM cells"
-    return np.ma.asarray(database.execute(query, [formats]).fetchnumpy()["micros"])
+    return np.ma.asarray(database.sql(f"SELECT {expression} AS us FROM cells").fetchnumpy()["us"])

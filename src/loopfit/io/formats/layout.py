@@ -5,12 +5,14 @@ DuckDB's own sniffer is never used: it misreads decimal commas, titles and late 
 
 import csv
 import re
+from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from loopfit.errors import InputError
+from loopfit.formula import identifier
 from loopfit.io.limits import check_size
 from loopfit.log.table import is_number
 
@@ -20,8 +22,9 @@ COMMENTS = ("#", "%", "//")
 HEAD_LINES, LONGEST_LINE = 400, 100_000
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%/].*|-|[kmuµn]?([sVAWNmgKCL]|Hz|Pa|Nm|bar|rad)"
-    r"|(sec|second|min|volt|amp|deg|degree|count|rpm|percent|degC)s?"
+    r"|(?i:(sec|second|min|volt|amp|deg ?[cf]?|degree|count|rpm|percent|pct|celsius|kelvin)s?)"
 )
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 class Layout(NamedTuple):
@@ -58,7 +61,8 @@ class _Line(NamedTuple):
         return sum(bool(cell) for i, cell in enumerate(self.cells) if i in places - self.numbers)
 
 
-def find_layout(text: str, source: str) -> Layout:
+def find_layout(text: str, source: str, wanted: Collection[str]) -> Layout:
+    """The `wanted` columns only help to tell the header from the lines around it."""
     separator, lines, rows = _split(text, source)
     # Numbers in a title must not count, so the later rows say what is usual.
     later = rows[len(rows) // 2 : -1] or rows[-1:]
@@ -70,19 +74,26 @@ def find_layout(text: str, source: str) -> Layout:
         for line in enough
         if 2 * len(line.numbers) > len(usual.numbers) and not line.words(usual.numbers)
     )
-    header = _header([line for line in lines if line.start < clean.start], clean, separator, source)
+    model = min(clean, usual, key=lambda line: line.width)
+    above = [line for line in lines if line.start < clean.start]
+    header = _header(above, model, separator, source, wanted)
     first = next(line for line in enough if line.start > header.start) if header else clean
-    headers = header.cells[: header.width] if header else []
-    headers += [""] * ((clean if header else usual).width - len(headers))
-
     rows = [line for line in enough if line.start >= first.start]
     lengths = [len(line.cells) for line in rows[:-1] or rows]
+    headers = header.cells if header else [""] * usual.width
+    # In a rectangle, such as a sheet, a note beside the numbers does not make its row overlong.
+    if set(lengths) != {len(headers)} and header:
+        headers = headers[: header.width]
     least = min(int(np.quantile(lengths, 0.1, method="higher")), len(headers) + 1)
-    # Beside decimal points, a comma may mark thousands.
-    points = any("." in line.cells[i] for line in rows for i in line.numbers)
-    commas = any("," in line.cells[i] for line in rows for i in line.numbers)
-    decimal_comma = not points and (commas or separator != ",")
-    return Layout(separator, decimal_comma, headers, least, first.start)
+    return Layout(separator, _decimal_comma(rows, separator), headers, least, first.start)
+
+
+def _decimal_comma(rows: list[_Line], separator: str) -> bool:
+    """Where a comma may mark thousands it is left alone, so that its cell is refused by name."""
+    numbers = [line.cells[i] for line in rows for i in line.numbers]
+    commas = [number for number in numbers if "," in number]
+    points = any("." in number for number in numbers)
+    return (separator == ";" and not points) or not all(map(_THOUSANDS.fullmatch, commas))
 
 
 def _split(text: str, source: str) -> tuple[str, list[_Line], list[_Line]]:
@@ -102,11 +113,16 @@ def _split(text: str, source: str) -> tuple[str, list[_Line], list[_Line]]:
     )
 
 
-def _header(above: list[_Line], row: _Line, separator: str, source: str) -> _Line | None:
+def _header(
+    above: list[_Line], row: _Line, separator: str, source: str, wanted: Collection[str]
+) -> _Line | None:
     """Among titles, comments and units, the line that names the columns."""
     if separator == " ":  # names with spaces in them stand further apart
         apart = [line._replace(cells=re.split(r"\s{2,}", line.text)) for line in above]
         above += [line for line in apart if line.width == row.width]
+    if above and above[-1].width == row.width - 1 and (0 not in row.numbers or row.text[0] == '"'):
+        # R's row names have no header, and nor has a date that a space parts from its time.
+        above.append(above[-1]._replace(cells=["", *above[-1].cells]))
     wide = [
         line
         for line in above
@@ -120,9 +136,10 @@ def _header(above: list[_Line], row: _Line, separator: str, source: str) -> _Lin
         )
 
     def fitness(line: _Line) -> tuple[int, ...]:
-        units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in line.cells) >= line.width
+        units = 3 * sum(bool(_UNIT.fullmatch(cell)) for cell in line.cells) > 2 * line.width
         different = min(len(set(line.cells) - {""}), row.width - 1)
         return (
+            len(set(wanted) & set(map(identifier, line.cells))),
             different,
             not units,
             not line.remark,

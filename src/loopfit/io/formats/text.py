@@ -1,7 +1,7 @@
 """CSV and other delimited text. Given the layout, DuckDB parses the cells."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import duckdb
@@ -9,6 +9,7 @@ import numpy as np
 from bs4 import UnicodeDammit
 
 from loopfit.errors import InputError, listing
+from loopfit.formula import identifier
 from loopfit.io.database import connect, literal
 from loopfit.io.formats.layout import COMMENTS, Layout, find_layout
 from loopfit.log import Table
@@ -19,7 +20,7 @@ PIECE = 2**16
 _STRAY = "has a stray quote, or a cell that runs over several lines. Mend it."
 
 
-def read_text(path: Path) -> list[Table]:
+def read_text(path: Path, wanted: Collection[str]) -> list[Table]:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     text = text and text.rstrip("\0\x1a")  # what a power cut, or DOS, leaves at the end
     if text is None or "\0" in text:
@@ -27,11 +28,11 @@ def read_text(path: Path) -> list[Table]:
             f"'{path}' is not a text file. Save the log as CSV, or give it its usual suffix: "
             ".xlsx, .parquet, .mat or .npz."
         )
-    return [parse_text(text, f"'{path}'")]
+    return [parse_text(text, f"'{path}'", wanted)]
 
 
-def parse_text(text: str, source: str) -> Table:
-    layout = find_layout(text, source)
+def parse_text(text: str, source: str, wanted: Collection[str]) -> Table:
+    layout = find_layout(text, source, wanted)
     with tempfile.TemporaryDirectory() as folder, connect() as database:
         rows = Path(folder) / "rows.csv"
         with rows.open("w", encoding="utf-8", newline="") as file:
@@ -83,6 +84,9 @@ def _table(cells: duckdb.DuckDBPyRelation, layout: Layout, source: str, cut: boo
     short, overlong, remark, *columns = _fetch(cells, flags + numbers)
     short[-1] |= cut
     blank = np.all([np.ma.getmaskarray(column) for column in columns], axis=0)
+    if blank.any():
+        _check_repeated_headers(cells, numbers, layout, source)
+    blank |= _footer(columns[0])
     # A comment is no row. A row that was commented out is, so that its neighbours are not joined.
     comment = remark & (blank | short | overlong)
     broken = (short | overlong | remark | blank)[~comment]
@@ -102,7 +106,33 @@ def _table(cells: duckdb.DuckDBPyRelation, layout: Layout, source: str, cut: boo
                 )
     if comment.any():
         columns = [column[~comment] for column in columns]
-    return _without(broken, Table(source, tuple(layout.headers), tuple(columns)))
+    while count > 1 and not layout.headers[count - 1] and not np.ma.count(columns[count - 1]):
+        count -= 1  # a separator at the end of every line
+    return _without(broken, Table(source, tuple(layout.headers[:count]), tuple(columns[:count])))
+
+
+def _footer(first: np.ndarray) -> np.ndarray:
+    """The last few rows, if only they begin with no number, as 'Mean' and 'Max' do."""
+    words = np.ma.getmaskarray(first)
+    return words & (
+        words.sum() <= min(10, len(words) / 10) and words[len(words) - words.sum() :].all()
+    )
+
+
+def _check_repeated_headers(
+    cells: duckdb.DuckDBPyRelation, numbers: list[str], layout: Layout, source: str
+) -> None:
+    """Logs that were joined into one file must have their columns in one order."""
+    names = [identifier(header) for header in layout.headers if header]
+    for row in (
+        cells.filter(f"coalesce({', '.join(numbers)}) IS NULL").distinct().limit(99).fetchall()
+    ):
+        again = [identifier(cell) for cell in row if cell]
+        if again != names and len(set(again) & set(names)) > 1 and not row[0].startswith(COMMENTS):
+            raise InputError(
+                f"{source} has a second header, with other columns: {listing(again)}. Split the "
+                "file there, and give both parts."
+            )
 
 
 def _fetch(cells: duckdb.DuckDBPyRelation, expressions: list[str]) -> list[np.ndarray]:

@@ -10,13 +10,14 @@ import numpy as np
 
 from loopfit.controller.pipeline import Layer, Parameters, Weights
 from loopfit.errors import InputError, suggest
-from loopfit.jobs.learn.training import BOLD, BREACH, CAUTIOUS, Training
+from loopfit.jobs.learn.training import BOLD, BREACH, CAUTIOUS, GENTLE, Training
 from loopfit.log import Log
 from loopfit.methods.gradient.backprop import backpropagate
 from loopfit.methods.nopg import train as nopg
 from loopfit.methods.nopg.support import Bandwidths, build_support, usual_bandwidth
 from loopfit.methods.search.evolve import best_of, evolve
 from loopfit.methods.weights import narrow, widen, zero
+from loopfit.models.plant import Prices
 from loopfit.models.resample import resample
 from loopfit.roles import Roles
 from loopfit.task import Task
@@ -83,20 +84,12 @@ def plan(
 ) -> list[Trial]:
     """The trials of a method, the longest first."""
     race = Trial(partial(_race, training), len(RACERS) * RACE_GENERATIONS + FINAL_GENERATIONS)
-    climbs = [
-        Trial(
-            partial(_climb, training, caution, method != "cma-es"),
-            LINEAR_GENERATIONS + BACKPROP_UPDATES * (method != "cma-es"),
-        )
-        for caution in (BOLD, CAUTIOUS)
-    ]
+    climbs = [_climbing(training, manner, method != "cma-es") for manner in (BOLD, CAUTIOUS)]
     if method == "backprop":
         return climbs
     if log.roles.track:
-        return [
-            Trial(partial(_placed, training), PLACED_GENERATIONS),
-            climbs[0],
-        ]
+        placed = Trial(partial(_placed, training), PLACED_GENERATIONS)
+        return [climbs[0], placed, _climbing(training, GENTLE, False)]
     if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
         return [race, *climbs]
     kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])
@@ -118,20 +111,25 @@ def _kernels(log: Log, where: str, widths: tuple[tuple[float, float], ...]) -> l
     return [Kernel(log, Bandwidths(share * usual, action), where) for share, action in widths]
 
 
+def _climbing(training: Training, manner: Prices, refine: bool) -> Trial:
+    work = LINEAR_GENERATIONS + BACKPROP_UPDATES * refine
+    return Trial(partial(_climb, training, manner, refine), work)
+
+
 def _climb(
-    training: Training, caution: float, refine: bool, rng: np.random.Generator
+    training: Training, manner: Prices, refine: bool, rng: np.random.Generator
 ) -> Iterator[tuple[int, Candidate]]:
     """A linear law by CMA-ES, which finds a stable loop; then a network from it, by gradient."""
     frame = training.frame
-    manner = ", keeping to the log" if caution == CAUTIOUS else ""
+    how = {BOLD: "", CAUTIOUS: ", keeping to the log", GENTLE: ", moving gently"}[manner]
     weights = _with_silent_units(training, rng)
-    search = evolve(training.shortened(caution, 1), weights, rng, free=_outputs(weights, 0.0))
+    search = evolve(training.shortened(manner, 1), weights, rng, free=_outputs(weights, 0.0))
     for weights in islice(search, LINEAR_GENERATIONS):
-        yield 1, Candidate("cma-es", f"linear law by CMA-ES{manner}", Parameters(frame, weights))
+        yield 1, Candidate("cma-es", f"linear law by CMA-ES{how}", Parameters(frame, weights))
     if refine:
         wide = widen(narrow(weights), GRADIENT_WIDTH, rng)
-        name = f"network by backpropagation{manner}"
-        for weights in backpropagate(training.objective(caution), wide, BACKPROP_UPDATES, rng):
+        name = f"network by backpropagation{how}"
+        for weights in backpropagate(training.objective(manner), wide, BACKPROP_UPDATES, rng):
             yield 1, Candidate("backprop", name, Parameters(frame, weights))
 
 

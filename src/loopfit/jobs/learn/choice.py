@@ -1,5 +1,6 @@
 """Picking one candidate, and saying why."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -9,17 +10,21 @@ from loopfit.controller.pipeline import Parameters
 from loopfit.jobs.learn.candidates import GRADIENT_WIDTH, Candidate
 from loopfit.jobs.learn.training import BOLD, Training
 from loopfit.methods.value.judge import RUNS, Judge
+from loopfit.methods.value.response import Response, step_responses
+from loopfit.methods.value.soundness import flaws
 from loopfit.methods.weights import narrow, widen
 from loopfit.task import Estimate
 
-# How much of the best score may be given up for a trusted estimate, and for a linear law.
-FOR_TRUST, FOR_SIMPLICITY = 0.03, 0.005
+# How much of the best score may be given up for fewer flaws, a trusted estimate, and a linear law.
+FOR_SOUNDNESS, FOR_TRUST, FOR_SIMPLICITY = 0.25, 0.03, 0.005
 
 
 class Judged(NamedTuple):
     candidate: Candidate
     estimate: Estimate
     score: float  # what the pick goes by
+    responses: list[Response]  # to a step in each setpoint
+    flaws: list[str]
 
 
 def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> Judged:
@@ -33,7 +38,13 @@ def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> J
     returns = runs.rewards[..., : len(step_weights)] @ step_weights
     score = np.quantile(_tempered(np.nan_to_num(returns, nan=-1e30, neginf=-1e30)).mean(1), 0.25)
     bare = candidate._replace(parameters=Parameters(frame, narrow(weights)))
-    return Judged(bare, judge.estimate(padded), float(score))
+    estimate, middle = judge.estimate(padded), judge.fit.states.mean(axis=0)
+    responses = step_responses(training.model, bare.parameters, middle)
+    found = flaws(training.model, bare.parameters, middle, responses)
+    if any(response.settling is None for response in responses):
+        doubt = "A loop that does not settle on the model gives no estimate to rely on."
+        estimate = replace(estimate, doubts=(*estimate.doubts, doubt))
+    return Judged(bare, estimate, float(score), responses, found)
 
 
 def _tempered(returns: np.ndarray) -> np.ndarray:
@@ -51,8 +62,13 @@ def pick(judge: Judge, judged: list[Judged]) -> tuple[list[Judged], str]:
         return ranked, "it was the only candidate"
 
     def near(share: float) -> list[Judged]:
-        return [each for each in ranked if each.score >= winner.score - share * stake]
+        return [each for each in sound if each.score >= winner.score - share * stake]
 
+    sound = ranked
+    fewest = min(len(each.flaws) for each in near(FOR_SOUNDNESS))
+    sound = [each for each in ranked if len(each.flaws) <= fewest]
+    if sound[0] is not winner:
+        winner, reason = sound[0], "those that scored higher are more fragile"
     trusted = [each for each in near(FOR_TRUST) if each.estimate.trusted]
     if trusted and not winner.estimate.trusted:
         winner, reason = trusted[0], "it did nearly as well as the best, and the log supports it"

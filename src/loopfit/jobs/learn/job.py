@@ -22,7 +22,7 @@ from loopfit.jobs.outcome import LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import rows_in, slowed
 from loopfit.methods.value.judge import Judge
-from loopfit.methods.value.response import Response, step_responses
+from loopfit.methods.value.response import Response
 from loopfit.models.assemble import assemble
 from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
@@ -42,12 +42,7 @@ class Learned(LogOutcome):
 
     @property
     def warnings(self) -> list[str]:
-        found = [
-            f"On the model, '{response.name}' does not settle after a step from "
-            f"{response.start:.4g} to {response.end:.4g}. Check --limits and --setpoints."
-            for response in self.responses
-            if response.settling is None
-        ]
+        found = list(self.candidates[0].flaws)
         if self.interrupted:
             found.append("Stopped early by Ctrl-C: this is the best controller so far.")
         return found + super().warnings
@@ -55,7 +50,7 @@ class Learned(LogOutcome):
     def as_dict(self) -> dict[str, Any]:
         candidates = [
             {"method": c.method, "name": c.name, "score": score, "estimate": estimate.as_dict()}
-            for c, estimate, score in self.candidates
+            for c, estimate, score, *_ in self.candidates
         ]
         return super().as_dict() | {
             "method": candidates[0]["method"],
@@ -120,7 +115,7 @@ def learn(
     trials = plan(method, samples, task, training, bandwidth, updates, rng)
     judged, interrupted = _run(trials, lambda c: judge_candidate(judge, training, c), rng, progress)
     ranked, reason = pick(judge, judged)
-    winner, estimate, _ = ranked[0]
+    winner, estimate, _, responses, flaws = ranked[0]
     origin = {
         "method": winner.method,
         "estimate": estimate.as_dict(),
@@ -130,6 +125,7 @@ def learn(
         "setpoints": by_name(log.roles.track, envelope.setpoints),
         "keep": by_name(log.roles.state, envelope.keep),
         "rows": rows,
+        "flaws": flaws,
     }
     return Learned(
         log=log,
@@ -139,7 +135,7 @@ def learn(
         controller=Controller(winner.parameters, log.roles, log.period, origin),
         candidates=ranked,
         reason=reason,
-        responses=step_responses(model, winner.parameters, fit.states.mean(axis=0)),
+        responses=responses,
         interrupted=interrupted,
     )
 

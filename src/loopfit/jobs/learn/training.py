@@ -21,9 +21,11 @@ SHORTEST_RUN, PAST_HORIZON = 150, 0.05
 LONGEST_RUN, LONGEST_IF_SLOW = 500, 2000
 # The end of a setpoint's hold counts this many times its start, so that no steady error is left.
 LATE = 3.0
-# Prices, in standard deviations of the reward. The first two are for leaving the logged ranges.
-BOLD, CAUTIOUS = 0.003, 0.3
-BREACH, ROUGHNESS = 30.0, 0.03
+# Prices, in standard deviations of the reward.
+BREACH = 30.0
+BOLD = Prices(straying=0.003, breach=BREACH, roughness=0.03)
+CAUTIOUS = BOLD._replace(straying=0.3)
+GENTLE = BOLD._replace(roughness=3.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +60,18 @@ class Training:
         units = placed_units(fit, frame, glimpses)
         return cls(frame, replace(model, starts=starts), pool, weights, scale, first, units)
 
-    def prices(self, caution: float) -> Prices:
-        return Prices(*(np.float32(self.reward_scale * p) for p in (caution, BREACH, ROUGHNESS)))
+    def prices(self, manner: Prices) -> Prices:
+        return Prices(*(np.float32(self.reward_scale * p) for p in manner))
 
-    def objective(self, caution: float) -> Objective:
-        plant = replace(self.model, prices=self.prices(caution))
+    def objective(self, manner: Prices) -> Objective:
+        plant = replace(self.model, prices=self.prices(manner))
         return Objective(plant, self.frame, self.step_weights, self.pool)
 
-    def shortened(self, caution: float, share: float, settled: bool = False) -> Objective:
+    def shortened(self, manner: Prices, share: float, settled: bool = False) -> Objective:
         """Runs of a share of the steps. If `settled`, their end stands for what is cut off."""
         steps = int(share * len(self.step_weights))
         weights = _folded(self.step_weights, steps) if settled else self.step_weights
-        return self.objective(caution)._replace(step_weights=weights, steps=np.array(steps))
+        return self.objective(manner)._replace(step_weights=weights, steps=np.array(steps))
 
 
 def _folded(weights: np.ndarray, steps: int) -> np.ndarray:
