@@ -11,6 +11,8 @@ from loopfit.controller import pipeline
 from loopfit.controller.pipeline import Frame, Memory, Parameters, Weights
 from loopfit.plants.base import Plant
 
+MOST_ECHO = 0.8
+
 
 class Run(NamedTuple):
     """One row a step. Once the task has ended, `running` is false and rewards are 0."""
@@ -42,6 +44,7 @@ class Objective(NamedTuple):
     step_weights: Any
     pool: Any  # of the plant's start states
     steps: Any = None  # ends the runs early with nothing new to compile, but has no gradient
+    echoes: Any = None  # [frequencies, features, actions]: how past actions come back in features
 
     def __call__(self, weights: Weights, starts: Any, key: Array) -> Array:
         parameters, step_weights = Parameters(self.frame, weights), jnp.asarray(self.step_weights)
@@ -55,7 +58,13 @@ class Objective(NamedTuple):
             return jax.lax.fori_loop(0, steps, advance, (_begin(self.frame, start), 0.0))[1]
 
         keys = jax.random.split(key, len(jax.tree.leaves(starts)[0]))
-        return jax.vmap(total)(starts, keys).mean()
+        mean = jax.vmap(total)(starts, keys).mean()
+        if self.echoes is None:
+            return mean
+        # A law that feeds its own actions back at a gain of 1 oscillates by itself. The plant may
+        # hide that, until a limit is reached.
+        gains = jnp.sum(self.echoes * weights.output.weight[: self.echoes.shape[1]], axis=1)
+        return mean - jax.lax.stop_gradient(abs(mean)) * jnp.maximum(gains.max() - MOST_ECHO, 0)
 
     def enough(self, starts: int) -> int:
         """As many starts as are worth `starts` runs of 200 steps: long runs need fewer."""

@@ -28,7 +28,9 @@ LINEAR_GENERATIONS, BACKPROP_UPDATES = 60, 200
 # The share of a run that each racer sees. Short runs are quick, and have other local optima.
 RACERS = (0.25, 0.25, 0.35, 0.35, 0.5, 1.0)
 RACE_GENERATIONS, FINAL_GENERATIONS = 40, 220
-PLACED_GENERATIONS = 200
+PLACED_GENERATIONS = 160
+# Larger steps from the regulator find laws that chatter, and seldom leave them.
+TRACKING_STEP, TRACKING_RATE = 0.1, 0.005
 NOPG_UPDATES = 500
 # Each is tried: the state's as a share of Scott's rule, and the action's in standard deviations.
 NOPG_BANDWIDTHS = ((0.25, 1.0), (0.15, 0.5), (0.3, 0.7))
@@ -89,7 +91,7 @@ def plan(
         return climbs
     if log.roles.track:
         placed = Trial(partial(_placed, training), PLACED_GENERATIONS)
-        return [climbs[0], placed, _climbing(training, GENTLE, False)]
+        return [climbs[0], placed, _climbing(training.hardened(), GENTLE, False)]
     if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
         return [race, *climbs]
     kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])
@@ -123,21 +125,21 @@ def _climb(
     frame = training.frame
     how = {BOLD: "", CAUTIOUS: ", keeping to the log", GENTLE: ", moving gently"}[manner]
     weights = _with_silent_units(training, rng)
-    search = evolve(training.shortened(manner, 1), weights, rng, free=_outputs(weights, 0.0))
+    step, rate = (TRACKING_STEP, TRACKING_RATE) if len(frame.tracked) else (0.7, 0.03)
+    search = evolve(training.shortened(manner, 1), weights, rng, step, _outputs(weights, 0.0))
     for weights in islice(search, LINEAR_GENERATIONS):
         yield 1, Candidate("cma-es", f"linear law by CMA-ES{how}", Parameters(frame, weights))
     if refine:
         wide = widen(narrow(weights), GRADIENT_WIDTH, rng)
         name = f"network by backpropagation{how}"
-        for weights in backpropagate(training.objective(manner), wide, BACKPROP_UPDATES, rng):
+        for weights in backpropagate(
+            training.objective(manner), wide, BACKPROP_UPDATES, rng, rate=rate
+        ):
             yield 1, Candidate("backprop", name, Parameters(frame, weights))
 
 
 def _placed(training: Training, rng: np.random.Generator) -> Iterator[tuple[int, Candidate]]:
-    """The regulator, plus units that switch where the model says that friction and springs do.
-
-    Steps are small, since large ones find laws that chatter, and seldom leave them.
-    """
+    """The regulator, plus units that switch where the model says that friction and springs do."""
     frame, (_, count) = training.frame, training.units.shape
     weights = _with_silent_units(training, rng)
     units = np.pad(training.units, ((0, 0), (0, len(weights.hidden[0].bias) - count)))
@@ -145,7 +147,7 @@ def _placed(training: Training, rng: np.random.Generator) -> Iterator[tuple[int,
     free = _outputs(weights, 0.3 * units.any(axis=0))
     # Where a unit switches may move with the errors and speeds, as a braking curve does.
     free.hidden[0].weight[frame.known.shape[1] :, :count] = 2.0
-    search = evolve(training.shortened(BOLD, 1), weights, rng, step=0.1, free=free)
+    search = evolve(training.shortened(BOLD, 1), weights, rng, TRACKING_STEP, free)
     for weights in islice(search, PLACED_GENERATIONS):
         yield (
             1,

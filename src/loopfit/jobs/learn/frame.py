@@ -68,6 +68,17 @@ def build_frame(
     return frame, glimpses
 
 
+def echoes(frame: Frame) -> np.ndarray | None:
+    """The part of each feature that is in phase with each action, at each frequency."""
+    lags, actions = len(frame.lags), len(frame.low)
+    if not (lags and len(frame.tracked)):
+        return None
+    waves = np.cos(np.outer(np.linspace(0, np.pi, 4 * lags), frame.lags))
+    return np.einsum(
+        "wk,kaf->wfa", waves, frame.blend[-lags * actions :].reshape(lags, actions, -1)
+    )
+
+
 def _glimpses(fit: Fit, model: Model, frame: Frame, rng: np.random.Generator) -> Glimpses:
     """Short runs from logged states, under the logged actions and some more."""
     log, coordinates, best = fit.log, fit.coordinates, fit.dynamics.best

@@ -6,7 +6,7 @@ import numpy as np
 
 from loopfit.controller.pipeline import Frame, Parameters, Weights
 from loopfit.envelope import Envelope
-from loopfit.jobs.learn.frame import build_frame
+from loopfit.jobs.learn.frame import build_frame, echoes
 from loopfit.jobs.learn.seeds import first_law, placed_units
 from loopfit.jobs.learn.starts import training_starts
 from loopfit.models.fit import Fit
@@ -60,12 +60,20 @@ class Training:
         units = placed_units(fit, frame, glimpses)
         return cls(frame, replace(model, starts=starts), pool, weights, scale, first, units)
 
+    def hardened(self) -> "Training":
+        """With every change of the rig's gain twice as far, as a ratio."""
+        scenario = self.pool.scenario
+        assert scenario is not None
+        return replace(
+            self, pool=self.pool._replace(scenario=scenario._replace(gain=scenario.gain**2))
+        )
+
     def prices(self, manner: Prices) -> Prices:
         return Prices(*(np.float32(self.reward_scale * p) for p in manner))
 
     def objective(self, manner: Prices) -> Objective:
         plant = replace(self.model, prices=self.prices(manner))
-        return Objective(plant, self.frame, self.step_weights, self.pool)
+        return Objective(plant, self.frame, self.step_weights, self.pool, echoes=echoes(self.frame))
 
     def shortened(self, manner: Prices, share: float, settled: bool = False) -> Objective:
         """Runs of a share of the steps. If `settled`, their end stands for what is cut off."""

@@ -19,7 +19,7 @@ DRIFTS = (
 def flaws(
     model: Model, parameters: Parameters, state: np.ndarray, responses: list[Response]
 ) -> list[str]:
-    found = []
+    found, late = [], model.lateness / 2 * (model.spec.period or 1)
     for response in responses:
         loop = f"On the model, the loop for '{response.name}'"
         if response.gain is None or response.delay is None:
@@ -27,7 +27,7 @@ def flaws(
                 f"{loop} does not settle after a step from {response.start:.4g} to "
                 f"{response.end:.4g}. Check --limits and --setpoints."
             )
-        elif response.gain[0] > LEAST_GAIN or response.gain[1] < MOST_GAIN or not response.delay:
+        elif response.gain[0] > LEAST_GAIN or response.gain[1] < MOST_GAIN or response.delay < late:
             found.append(
                 f"{loop} tolerates little change in the rig's gain or delay. For a gentler one, "
                 "give a longer --period or a shorter --history."
