@@ -39,7 +39,7 @@ def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> J
     score = np.quantile(_tempered(np.nan_to_num(returns, nan=-1e30, neginf=-1e30)).mean(1), 0.25)
     bare = candidate._replace(parameters=Parameters(frame, narrow(weights)))
     estimate, middle = judge.estimate(padded), judge.fit.states.mean(axis=0)
-    responses = step_responses(training.model, bare.parameters, middle)
+    responses = step_responses(training.model, padded, middle)
     found = flaws(training.model, bare.parameters, middle, responses)
     if any(response.settling is None for response in responses):
         doubt = "A loop that does not settle on the model gives no estimate to rely on."

@@ -1,9 +1,14 @@
 """A tracking loop's step response on the model, and the gain and delay that it tolerates."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
+from loopfit.compiling import NARROW, jit
 from loopfit.controller import pipeline
 from loopfit.controller.pipeline import Parameters
 from loopfit.models.plant import Model
@@ -31,8 +36,6 @@ def step_responses(model: Model, parameters: Parameters, state: np.ndarray) -> l
     """Over the middle of each setpoint's range, from near `state`, and without noise."""
     tracked, period = parameters.frame.tracked, model.spec.period or 1.0
     usual = np.clip(model.coordinates.decode(state)[tracked], *model.setpoints)
-    gains = np.r_[GAINS, np.ones(len(DELAYS))]
-    delays = np.r_[np.zeros(len(GAINS), dtype=int), DELAYS]
     found, plain = [], len(GAINS) // 2
     for i, name in enumerate(model.roles.track):
         # With several setpoints, the others stay put, which narrows what one can reach.
@@ -41,7 +44,8 @@ def step_responses(model: Model, parameters: Parameters, state: np.ndarray) -> l
         middle = np.clip(middle, *(model.setpoints[:, i] + [size / 2, -size / 2]))
         targets = np.tile(usual, (2, 1))
         targets[:, i] = middle - size / 2, middle + size / 2
-        readings = _run(model, parameters, state, targets, gains, delays)[..., tracked[i]]
+        runs = _run(model, parameters, state, targets, 4 * int(model.hold))
+        readings = np.asarray(runs, dtype=float)[..., tracked[i]]
         share = 1 + (readings - targets[1, i]) / (size or 1.0)
         off = ~(np.abs(share - 1) <= BAND)
         settled = ~off[-len(off) // 4 :].any(axis=0)
@@ -73,26 +77,25 @@ def step_responses(model: Model, parameters: Parameters, state: np.ndarray) -> l
     return found
 
 
-def _run(
-    model: Model,
-    parameters: Parameters,
-    state: np.ndarray,
-    targets: np.ndarray,
-    gains: np.ndarray,
-    delays: np.ndarray,
-) -> np.ndarray:
+@jit(NARROW, static_argnames="steps")
+def _run(model: Model, parameters: Parameters, state: Array, targets: Array, steps: int) -> Array:
     """[steps, cases, readings] after the change from the first targets to the second."""
-    cases, hold = len(gains), int(model.hold)
-    steps = 4 * hold
-    states, memory = np.tile(state, (cases, 1)), pipeline.fresh_memory(parameters.frame, (cases,))
-    usual = np.tile(model.disturbances.mean(axis=0), (cases, 1))
-    actions = np.tile(parameters.frame.safe, (2 * steps + DELAYS[-1], cases, 1))
-    readings = []
-    for t in range(2 * steps):
-        readings.append(model.coordinates.decode(states))
-        observations = np.c_[readings[-1], usual, np.tile(targets[t // steps], (cases, 1))]
-        memory, actions[t] = pipeline.step(parameters, memory, observations)
-        felt = model.changed(actions[t - delays, np.arange(cases)], gains[:, None])
-        after, lost = model.move(states, np.c_[felt, usual])
-        states = np.where(lost[:, None], states, after)
-    return np.array(readings[steps:])
+    usual = model.disturbances.mean(axis=0)
+
+    def case(gain: Array, delay: Array) -> Array:
+        def advance(loop: Any, t: Array) -> tuple[Any, Array]:
+            state, memory, actions = loop
+            readings = model.coordinates.decode(state)
+            observation = jnp.concatenate([readings, usual, targets[t // steps]])
+            memory, action = pipeline.step(parameters, memory, observation)
+            actions = jnp.concatenate([action[None], actions[:-1]])
+            felt = model.changed(actions[delay], gain)
+            after, lost = model.move(state, jnp.concatenate([felt, usual]))
+            return (jnp.where(lost, state, after), memory, actions), readings
+
+        waiting = jnp.tile(parameters.frame.safe, (DELAYS[-1] + 1, 1))
+        first = (state, pipeline.fresh_memory(parameters.frame), waiting)
+        return jax.lax.scan(advance, first, jnp.arange(2 * steps))[1][steps:]
+
+    gains, delays = np.r_[GAINS, np.ones(len(DELAYS))], np.pad(DELAYS, (len(GAINS), 0))
+    return jax.vmap(case, out_axes=1)(gains, delays)
