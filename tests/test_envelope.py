@@ -30,6 +30,7 @@ def test_one_default_follows_from_another_option():
         ({"rate": {"u": 0}}, "above 0"),
         ({"rate": {"u": np.nan}}, "above 0"),
         ({"safe": {"u": 50}}, "outside the limits"),
+        ({"keep": {"x": (50, 60)}}, "wholly outside the log"),
         ({"keep": {"u": (0, 1)}}, "not a state"),
         ({"keep": {"x": (0, 1)}, "setpoints": {"x": (0, 2)}}, "beyond its --keep"),
     ],

@@ -167,3 +167,24 @@ def test_every_real_log_loads_unedited(data, name, time, transitions, period):
         (transitions, period), abs=0.01 * (period or 0)
     )
     assert not any(column.missing or column.text for column in found.columns)
+
+
+def test_a_stopwatch_past_the_hour(tmp_path):
+    stamps = [f"{2 * i}:30.0" for i in range(60)]
+    FRAME.assign(time=stamps).to_csv(tmp_path / "a.csv", index=False)
+    assert_is_the_log(read(tmp_path / "a.csv"), period=120)
+
+
+def test_every_sheet_is_read_or_named(tmp_path):
+    noted = FRAME.assign(**{"": ["valve opened" * (i % 9 == 3) for i in range(60)]})
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for name, sheet in {"a": FRAME, "b": noted, "c": FRAME.rename(columns={"x": "y"})}.items():
+            sheet.to_excel(book, sheet_name=name, index=False)
+    log = read(tmp_path / "a.xlsx")
+    assert log.lengths.tolist() == [59, 59]
+    assert "sheet 'c'" in log.warnings[0]
+
+
+def test_other_arrays_do_not_stand_in_the_way(tmp_path):
+    np.savez(tmp_path / "a.npz", **COLUMNS, table=np.arange(900), settings={"gain": 1})
+    assert_is_the_log(read(tmp_path / "a.npz"))

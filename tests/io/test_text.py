@@ -44,6 +44,10 @@ FORMS = {
     "settings": ("Rate,100\nGain,2,3\n2024\n" + text()).encode(),
     "units in brackets": text().replace("Volts\n", "Volts\n[s],[°C],[V]\n").encode(),
     "comment in the middle": text().replace("\n5.0,", '\n# 5" pipe, a, b, c, d\n5.0,').encode(),
+    "statistics below": (text() + "Mean,24.9,-29.2\nMax,29.75,0\n").encode(),
+    "R's row names": "".join(
+        f'"{i}",' * (i > 0) + line for i, line in enumerate(text().splitlines(True))
+    ).encode(),
     "separator line": ("sep=;\n" + text(";")).encode(),
     "footer": (text() + "End of log\n,,\n,,\n").encode(),
     "text beside": text().replace("\n", ",note 1\n").encode(),
@@ -102,6 +106,9 @@ def test_a_late_decimal_is_not_rounded(tmp_path):
         (b"x,u\n" + b"1,2\n" * 30 + b"5,6,7\n" * 99, "more than 2 cells, from row 31"),
         (b"x\tu\n1.5\t2\n1,234\t3\n4.5\t5\n", "holds '1,234'"),
         (b'x,u\n1,2\n3,4\n5,"6\n7,8\n9,1\n2,3\n', "stray quote"),
+        (b'x,u\n994,2\n"1,013",3\n990,5\n', "decimals or thousands"),
+        (b"x;u\n994;2\n1.013;3\n990;5\n", "from 994 to 1.013"),
+        (b"x,u\n1,2\n3,4\n5,6\nu,x\n7,8\n9,1\n2,3\n", "a second header"),
         (b"x" + b",u" * 3000 + b"\n1" + b",2" * 3000, "2,000 columns"),
         (b"x,u\n1,5,2,5\n3,5,4,5\n", "decimal commas"),
         (bytes(range(256)), "not a text file"),
@@ -118,3 +125,8 @@ def test_written_numbers_come_back_exactly(tmp_path_factory, numbers):
     path = tmp_path_factory.mktemp("log") / "a.csv"
     write_csv(path, {"a": np.array(numbers), "b": np.arange(len(numbers))})
     assert read_text(path).numbers("a").tolist() == numbers
+
+
+def test_the_named_columns_tell_the_header_from_odd_units(tmp_path):
+    (tmp_path / "a.csv").write_text(text(header=("n", "x", "u\nticks", "furlongs", "PWM")))
+    assert len(read_log(tmp_path / "a.csv", state="x", action="u")) == 39

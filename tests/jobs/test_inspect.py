@@ -42,6 +42,11 @@ def test_a_silent_loop_is_found_and_the_signal_mends_it():
     assert inspect(under_pi(signal), **NAMES).informative
 
 
+def test_rounding_does_not_pass_for_excitation():
+    rounded = {name: cells.round(2) for name, cells in under_pi(np.zeros(2000)).items()}
+    assert inspect(rounded | {"u": rounded["u"].round(1)}, **NAMES).informative is False
+
+
 def test_the_signal_keeps_to_the_limits_and_the_rate():
     found = inspect(first_order() | {"u": np.full(300, 5.0)}, **NAMES)
     with pytest.raises(InputError, match="--limits u=LOW:HIGH"):

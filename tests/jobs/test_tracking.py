@@ -77,6 +77,21 @@ def test_a_rate_and_a_bound_are_kept():
     assert x > 1.7
 
 
+def test_a_slow_rate_and_dead_time_leave_no_chatter_and_no_error():
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.uniform(-8, 8, 150), 10)
+    x = np.convolve(u, np.r_[np.zeros(6), 0.1 * 0.9 ** np.arange(200)])[:1500]
+    log = read_log(
+        {"x": x + 0.01 * rng.normal(size=1500), "u": u}, state="x", action="u", track="x"
+    )
+    result = learn(log, rate={"u": 0.3})
+    assert result.candidates[0].flaws == []
+    for changes in ({"load": 3, "delay": 5}, {"gain": 1.3, "delay": 5}, {"delay": 6}):
+        states, actions = run(result.controller, [2.0] * 1500, **changes)
+        assert np.abs(states[-100:] - 2).max() < 1e-3
+        assert np.ptp(actions[-100:]) < 1e-2
+
+
 def test_a_breach_that_cannot_be_avoided_is_reported():
     log = read_log(first_order(), state="x", action="u", reward="-x^2")
     options = {"limits": {"u": (2, 4)}, "keep": {"x": (-1, 1)}, "method": "backprop"}

@@ -126,3 +126,12 @@ def test_a_sample_keeps_stretches_and_endings():
     assert 1000 <= len(log) <= 1001
     assert log.terminated.sum() == 1
     assert log.linked.mean() > 0.98
+
+
+def test_a_sensors_error_code_is_missing_but_a_real_excursion_is_not():
+    columns = first_order(600)
+    columns["x"][[100, 101]] = -127
+    columns["x"][300:309] += 200 * 0.6 ** np.arange(9)
+    log = read(columns)
+    assert (len(log), log.states.min() > -10, log.states.max() > 190) == (596, True, True)
+    assert "-127 in row 101, -127 in row 102." in log.warnings[0]

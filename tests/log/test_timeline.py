@@ -41,12 +41,34 @@ def test_lost_samples_are_gaps(share):
     np.testing.assert_allclose(log.next_states, 0.9 * log.states + 0.1 * log.actions, atol=1e-12)
 
 
-def test_a_variable_step_is_refused():
-    with pytest.raises(InputError, match="too uneven"):
-        timed(np.cumsum(10 ** RNG.uniform(-4, 0, 300)))
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (np.cumsum(10 ** RNG.uniform(-4, 0, 300)), "too uneven"),
+        (-TICKS, "oldest first"),
+        (np.cumsum(np.where(TICKS < 350, 1, 1.4)), "between 1 and 1.4"),
+    ],
+)
+def test_refusals(times, cause):
+    with pytest.raises(InputError, match=cause):
+        timed(times, "Time (s)")
 
 
-@pytest.mark.parametrize("name", ["Time (sec)", "timestamp", "t_ms", "sampling_time", "Elapsed"])
+def test_rows_written_twice_are_refused():
+    columns = {
+        name: np.repeat(cells, 2) for name, cells in (first_order(600) | {"t": TICKS}).items()
+    }
+    with pytest.raises(InputError, match="more than once"):
+        read_log(columns, state="x", action="u")
+
+
+def test_rows_with_no_time_are_named():
+    log = timed(np.ma.masked_equal(TICKS, 9))
+    assert len(log) == 597
+    assert log.warnings[0].endswith("left out: 10.")
+
+
+@pytest.mark.parametrize("name", ["Time (sec)", "timestamp", "t_ms", "Run time", "Elapsed"])
 def test_usual_names_for_time(name):
     assert timed(TICKS, name).period == 1
 

@@ -6,6 +6,7 @@ import loopfit
 from benchmarks.common import pendulum_log
 from loopfit import InputError, Log, read_log
 from loopfit.envelope import Envelope
+from loopfit.jobs.learn.training import Training
 from loopfit.models.assemble import assemble
 from loopfit.models.endings import fit_endings
 from loopfit.models.fit import fit_log
@@ -118,3 +119,12 @@ def test_without_history_a_hidden_state_is_a_doubt():
     log = read_log(columns, state="x1", action="u1", reward="-x1^2")
     fit = fit_log(log, np.random.default_rng(0), history=False)
     assert "hidden state" in fit.doubts[0]
+
+
+def test_training_starts_where_the_rig_rests():
+    log = pendulum_log(loopfit.record("pendulum", 1000).columns)
+    fit, rng, envelope = fitted(log), np.random.default_rng(0), Envelope.of(log)
+    task = define_task(log, fit.settling)
+    training = Training.of(fit, task, assemble(fit, task, envelope, rng)[0], envelope, 0, rng)
+    starts = fit.coordinates.decode(training.model.starts)
+    assert np.mean(np.abs(starts - [-1, 0, 0]).max(axis=1) < 0.01) > 0.03

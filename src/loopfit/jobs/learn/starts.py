@@ -1,15 +1,18 @@
 """The states that training starts from. A deployed controller meets more than the task's starts."""
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from loopfit.controller import pipeline
 from loopfit.controller.pipeline import Parameters
+from loopfit.models.coordinates import spread
 from loopfit.models.fit import Fit
 from loopfit.models.plant import Model
 from loopfit.task import FEW_STARTS
 
 STARTS = 4096
 TRIAL_STEPS = 100
+REST_GUESSES = 8
 
 
 def training_starts(
@@ -29,11 +32,36 @@ def training_starts(
     moved[:, :count] = np.where(chosen, rng.uniform(low, high, lots.shape), share[:, :count])
     fair = _recoverable(fit, model, regulator, moved)
     share[fair] = moved[fair]
+    if len(rests := _rests(fit, model)):
+        drawn[2::8] = rng.choice(rests, STARTS // 8)
     if model.keep is not None and np.any(
         inside := model.breach(fit.coordinates.decode(drawn)) == 0
     ):
         drawn[~inside] = rng.choice(drawn[inside], np.sum(~inside))
     return drawn.astype(np.float32)
+
+
+def _rests(fit: Fit, model: Model) -> np.ndarray:
+    """Where the rig stands still under the safe action, as it does when a loop is switched on.
+
+    A log seldom has a row just there, and a law that is even-handed about it never gets going.
+    """
+    coordinates, best, states = fit.coordinates, fit.dynamics.best, fit.states
+    if best.lags.hidden:
+        return states[:0]
+    drives = np.r_[model.safe, fit.log.disturbances.mean(axis=0)]
+
+    def change(state: np.ndarray) -> np.ndarray:
+        held = np.broadcast_to(drives, (*state.shape[:-1], len(drives)))
+        return best.change(coordinates.inputs(state, held))
+
+    sizes = spread(change(states))
+    slowest = states[np.argsort(np.linalg.norm(change(states) / sizes, axis=1))[:REST_GUESSES]]
+    found = [least_squares(lambda x: change(x) / sizes, guess, max_nfev=20) for guess in slowest]
+    rests = np.reshape([each.x for each in found if each.cost < 1e-4], (-1, states.shape[1]))
+    places = fit.places(rests, np.tile(drives, (len(rests), 1)))
+    rests = rests[~fit.region.locate(places, 2.0)[0]]
+    return rests[np.unique(np.round(rests, 1), axis=0, return_index=True)[1]]
 
 
 def _recoverable(fit: Fit, model: Model, regulator: Parameters, starts: np.ndarray) -> np.ndarray:
