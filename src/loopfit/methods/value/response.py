@@ -82,7 +82,7 @@ def _run(model: Model, parameters: Parameters, state: Array, targets: Array, ste
     """[steps, cases, readings] after the change from the first targets to the second."""
     usual = model.disturbances.mean(axis=0)
 
-    def case(gain: Array, delay: Array) -> Array:
+    def case(gain: Any, delay: Any) -> Array:
         def advance(loop: Any, t: Array) -> tuple[Any, Array]:
             state, memory, actions = loop
             readings = model.coordinates.decode(state)
