@@ -12,11 +12,15 @@ if TYPE_CHECKING:
     from loopfit.jobs.inspect import inspect
     from loopfit.jobs.learn import learn
     from loopfit.jobs.record import record
+    from loopfit.jobs.train import train
     from loopfit.log import Log
+    from loopfit.methods.value.finite import FiniteMDP
     from loopfit.plants.base import Plant, Spec
+    from loopfit.report.page import write_report
 
 __all__ = [
     "Controller",
+    "FiniteMDP",
     "InputError",
     "Log",
     "Plant",
@@ -28,11 +32,14 @@ __all__ = [
     "load",
     "read_log",
     "record",
+    "train",
+    "write_report",
 ]
 
 # Imported on first use, so that running a controller needs no JAX and --help no NumPy.
 _MODULES = {
     "Controller": "controller",
+    "FiniteMDP": "methods.value.finite",
     "InputError": "errors",
     "Log": "log",
     "Plant": "plants.base",
@@ -44,6 +51,8 @@ _MODULES = {
     "load": "controller",
     "read_log": "io.read",
     "record": "jobs.record",
+    "train": "jobs.train",
+    "write_report": "report.page",
 }
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from loopfit.log import Log
 Ranges = Mapping[str, tuple[float, float]]
 Numbers = Mapping[str, float]
 
+MOST_CHOICES = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
@@ -24,6 +27,8 @@ class Envelope:
     safe: np.ndarray
     setpoints: np.ndarray  # of the tracked states
     keep: np.ndarray  # of every state; infinite where nothing is asked
+    discrete: np.ndarray  # which actions take only the values in `choices`
+    choices: np.ndarray  # [choices, actions]
 
     @classmethod
     def of(
@@ -34,10 +39,19 @@ class Envelope:
         safe: Numbers | None = None,
         setpoints: Ranges | None = None,
         keep: Ranges | None = None,
+        discrete: tuple[str, ...] = (),
     ) -> "Envelope":
         """What is not given comes from the log."""
         roles = log.roles
         bounds = _ranges("--limits", limits, "an action", roles.action, _span(log.actions))
+        levels = {
+            i: _levels(name, log.actions[:, i], bounds[:, i], rate or {}, safe or {})
+            for i, name, _ in _named(
+                "--discrete", dict.fromkeys(discrete), "an action", roles.action
+            )
+        }
+        for i, values in levels.items():
+            bounds[:, i] = values[[0, -1]]
         steps, resting = bounds[1] - bounds[0], np.clip(0.0, *bounds)
         for i, name, step in _named("--rate", rate, "an action", roles.action):
             if not step > 0:
@@ -65,7 +79,15 @@ class Envelope:
         for name, ends, allowed in zip(roles.track, targets.T, kept.T[tracked], strict=True):
             if ends[0] < allowed[0] or ends[1] > allowed[1]:
                 raise InputError(f"--setpoints of '{name}' go beyond its --keep. Narrow them.")
-        return cls(bounds, steps, resting, targets, kept)
+        stepped = np.isin(range(len(steps)), list(levels))
+        options = [levels.get(i, resting[i, None]) for i in range(len(steps))]
+        if (count := math.prod(map(len, options))) > MOST_CHOICES:
+            raise InputError(
+                f"--discrete gives {count} choices, and there may be {MOST_CHOICES}. Leave it out "
+                "for a continuous action, or round the column."
+            )
+        choices = np.array(list(product(*options)))[: None if levels else 0]
+        return cls(bounds, steps, resting, targets, kept, stepped, choices)
 
     @property
     def keeps(self) -> bool:
@@ -79,6 +101,19 @@ def by_name(names: tuple[str, ...], ranges: np.ndarray) -> dict[str, list[float 
         for name, ends in zip(names, ranges.T, strict=True)
         if np.isfinite(ends).any()
     }
+
+
+def _levels(
+    name: str, logged: np.ndarray, limits: np.ndarray, rate: Numbers, safe: Numbers
+) -> np.ndarray:
+    values = np.unique(logged[(logged >= limits[0]) & (logged <= limits[1])])
+    if len(values) < 2:
+        raise InputError(f"--discrete {name} needs two logged values within the limits. Log more.")
+    if name in map(identifier, rate):
+        raise InputError(f"'{name}' is discrete, and moves by whole choices. Leave --rate out.")
+    if any(identifier(key) == name and value not in values for key, value in safe.items()):
+        raise InputError(f"--safe of '{name}' must be one of its logged values: {values}.")
+    return values
 
 
 def _span(columns: np.ndarray) -> np.ndarray:

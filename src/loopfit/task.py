@@ -1,9 +1,10 @@
 """What a return means: from which starts, over how many steps, and at what price for failing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import stdtrit
 
 from loopfit.errors import InputError
 from loopfit.log import Log
@@ -25,6 +26,7 @@ class Estimate:
     high: float
     doubts: tuple[str, ...] = ()
     breaches: tuple[str, ...] = ()  # of --keep, as predicted
+    samples: tuple[float, ...] = field(default=(), repr=False)  # the return on each rival model
 
     @property
     def trusted(self) -> bool:
@@ -70,6 +72,15 @@ class Task:
         if self.starts_from == "episodes":
             shares *= ages[pieces] == 0
         return float(np.average(returns, weights=shares))
+
+
+def sample_mean(returns: np.ndarray) -> Estimate:
+    """Of independent episodes, with Student's interval."""
+    mean, count = float(returns.mean()), len(returns)
+    if count == 1:
+        return Estimate(mean, mean, mean, ("One episode gives no interval. Run more.",))
+    reach = float(stdtrit(count - 1, 0.95) * returns.std(ddof=1) / np.sqrt(count))
+    return Estimate(mean, mean - reach, mean + reach)
 
 
 def step_weights(horizon: float, discount: float) -> np.ndarray:

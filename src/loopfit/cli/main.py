@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +22,7 @@ app = typer.Typer(
 
 @app.command()
 def inspect(
+    context: typer.Context,
     logs: o.Logs,
     state: o.State = "",
     action: o.Action = "",
@@ -37,43 +39,31 @@ def inspect(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a signal to play on the rig, as CSV.")
     ] = None,
+    report: o.Report = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
     """Show what a log holds, and whether it can show the action's effect."""
-    if out:
-        check_output(out, logs)
+    _check_outputs([out, report], logs)
     import loopfit
-    from loopfit.cli import show_log
+    from loopfit.cli import show
 
-    result = loopfit.inspect(
-        logs,
-        state=state,
-        action=action,
-        reward=reward,
-        terminal=terminal,
-        fail=fail,
-        episode=episode,
-        time=time,
-        angle=o.names(angle),
-        disturbance=o.names(disturbance),
-        track=o.names(track),
-        seed=seed,
-    )
-    facts, lines = result.as_dict(), show_log.inspected(result)
+    result = loopfit.inspect(logs, **_columns(context), seed=seed)
+    facts, lines = result.as_dict(), show.summarised(result)
     if out:
         signal = result.excitation(o.ranges("--limits", limits), o.numbers("--rate", rate), seed)
         signal.save(out)
-        facts, lines = facts | {"out": str(out)}, [*lines, *show_log.excited(signal, out)]
-    _print(as_json, facts, lines)
+        facts, lines = facts | {"out": str(out)}, [*lines, *show.excited(signal, out)]
+    _print(as_json, facts, lines + _report(result, report))
 
 
 @app.command()
 def learn(
+    context: typer.Context,
     logs: o.Logs,
     state: o.State,
     action: o.Action,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the controller.")],
+    out: o.Out,
     reward: o.Reward = None,
     track: o.Track = None,
     setpoints: o.Setpoints = None,
@@ -86,6 +76,7 @@ def learn(
     limits: o.Limits = None,
     rate: o.Rate = None,
     safe: o.Safe = None,
+    discrete: o.Discrete = None,
     keep: o.Keep = None,
     horizon: o.Horizon = None,
     discount: o.Discount = None,
@@ -95,34 +86,24 @@ def learn(
     method: o.Method = "auto",
     bandwidth: o.Bandwidth = None,
     updates: o.Updates = None,
+    report: o.Report = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
     """Learn a controller from a log, and estimate how well it will do."""
-    check_output(out, [*logs, *([starts] if starts else [])])
+    _check_outputs([out, report], [*logs, starts])
     envelope: dict[str, Any] = {
         "limits": o.ranges("--limits", limits),
         "rate": o.numbers("--rate", rate),
         "safe": o.numbers("--safe", safe),
+        "discrete": o.names(discrete),
         "keep": o.ranges("--keep", keep),
         "setpoints": o.ranges("--setpoints", setpoints),
     }
     import loopfit
     from loopfit.cli import show
 
-    log = loopfit.read_log(
-        logs,
-        state=state,
-        action=action,
-        reward=reward,
-        terminal=terminal,
-        fail=fail,
-        episode=episode,
-        time=time,
-        angle=o.names(angle),
-        disturbance=o.names(disturbance),
-        track=o.names(track),
-    )
+    log = loopfit.read_log(logs, **_columns(context))
     with show.progress() as progress:
         result = loopfit.learn(
             log,
@@ -138,14 +119,45 @@ def learn(
             seed=seed,
             progress=progress,
         )
-    result.controller.save(out)
-    _print(as_json, result.as_dict() | {"out": str(out)}, [*show.learned(result), f"Saved {out}"])
+    _save(result, out, report, as_json)
+
+
+@app.command()
+def train(
+    plant: Annotated[str, typer.Option("--plant", metavar="PLANT", help=o.PLANT_HELP)],
+    steps: Annotated[int, typer.Option(metavar="N", help="The most steps that the plant makes.")],
+    out: o.Out,
+    method: Annotated[str, typer.Option(metavar="NAME", help="qrc, qc or q-learning.")] = "auto",
+    mellowmax: Annotated[
+        float | None, typer.Option(metavar="TAU", help="Use this soft maximum in the updates.")
+    ] = None,
+    horizon: o.Horizon = None,
+    report: o.Report = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Train a controller on a simulator with discrete actions."""
+    _check_outputs([out, report], [plant])
+    import loopfit
+    from loopfit.cli import show
+
+    with show.progress() as progress:
+        result = loopfit.train(
+            plant,
+            steps,
+            method=method,
+            mellowmax=mellowmax,
+            horizon=horizon,
+            seed=seed,
+            progress=progress,
+        )
+    _save(result, out, report, as_json)
 
 
 @app.command(context_settings={"allow_extra_args": True})
 def evaluate(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A controller file.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help=o.CONTROLLER_HELP)],
     log: Annotated[
         list[Path] | None, typer.Option("--log", metavar="LOG...", help="Estimate from logs.")
     ] = None,
@@ -155,24 +167,44 @@ def evaluate(
     episodes: Annotated[
         int | None, typer.Option(metavar="N", help="How many to run on the plant. By default, 100.")
     ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Another controller to compare it with.")
+    ] = None,
+    state: o.State = "",
+    action: o.Action = "",
+    disturbance: o.Disturbance = None,
+    episode: o.Episode = None,
+    time: o.Time = None,
+    angle: o.Angle = None,
+    reward: o.Reward = None,
+    track: o.Track = None,
+    setpoints: o.Setpoints = None,
+    terminal: o.Terminal = None,
+    fail: o.Fail = None,
+    keep: o.Keep = None,
     horizon: o.Horizon = None,
     discount: o.Discount = None,
     starts: o.Starts = None,
+    report: o.Report = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
     """Measure a controller's return on a plant, or estimate it from a log."""
     if context.args and not log:
         raise InputError(f"'{context.args[0]}' is unexpected. If it is a log, put --log before it.")
+    _check_outputs([report], [file, against, plant, starts, *(log or []), *context.args])
     import loopfit
     from loopfit.cli import show
 
-    controller = loopfit.load(file)
     with show.progress() as progress:
         result = loopfit.evaluate(
-            controller,
+            file,
             [*log, *context.args] if log else None,
             plant=plant,
+            against=against,
+            columns=_columns(context),
+            setpoints=o.ranges("--setpoints", setpoints),
+            keep=o.ranges("--keep", keep),
             episodes=episodes,
             horizon=horizon,
             discount=discount,
@@ -180,7 +212,7 @@ def evaluate(
             seed=seed,
             progress=progress,
         )
-    _print(as_json, result.as_dict(), show.evaluated(result))
+    _print(as_json, result.as_dict(), show.summarised(result) + _report(result, report))
 
 
 @app.command()
@@ -189,7 +221,7 @@ def record(
     steps: Annotated[int, typer.Option(metavar="N", help="How many transitions.")],
     out: Annotated[Path, typer.Option(metavar="LOG", help="The CSV file to write.")],
     controller: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Run this in place of random actions.")
+        str | None, typer.Option(metavar="FILE", help="Run this in place of random actions.")
     ] = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
@@ -197,9 +229,8 @@ def record(
     """Write a log from a plant."""
     import loopfit
     from loopfit.cli import show
-    from loopfit.io.plants import plant_file
 
-    check_output(out, [path for path in (controller, plant_file(plant)) if path])
+    _check_outputs([out], [controller, plant])
     with show.progress() as progress:
         result = loopfit.record(plant, steps, controller, seed=seed, progress=progress)
     result.save(out)
@@ -234,11 +265,46 @@ def demo(seed: o.Seed = 0, as_json: o.Json = False) -> None:
         learned, truth = job.demo(seed, progress)
     lines = [
         f"Logged {job.STEPS} steps of random voltages on the simulated cart-pole.",
-        *show.learned(learned),
+        *show.summarised(learned),
         "\nNow on the plant itself, which learning never saw:",
-        *show.evaluated(truth),
+        *show.summarised(truth),
     ]
     _print(as_json, learned.as_dict() | {"plant": truth.as_dict()}, lines)
+
+
+def _columns(context: typer.Context) -> dict[str, Any]:
+    """The command's column options, as `read_log` takes them."""
+    given = context.params
+    texts = ("state", "action", "reward", "terminal", "fail", "episode", "time")
+    lists = {name: o.names(given[name]) for name in ("angle", "disturbance", "track")}
+    return {name: given[name] for name in texts} | lists
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Any]) -> None:
+    """An input may be FILE.py:NAME."""
+    files = [re.sub(r"(?<=\.py):\w+$", "", str(each)) for each in inputs if each]
+    paths = [path for path in outputs if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--out and --report name one file. Give each its own.")
+    for path in paths:
+        check_output(path, files)
+
+
+def _save(result: Any, out: Path, report: Path | None, as_json: bool) -> None:
+    from loopfit.cli import show
+
+    result.controller.save(out)
+    lines = [*show.summarised(result), f"Saved {out}", *_report(result, report)]
+    _print(as_json, result.as_dict() | {"out": str(out)}, lines)
+
+
+def _report(result: Any, path: Path | None) -> list[str]:
+    if path is None:
+        return []
+    from loopfit.report.page import write_report
+
+    write_report(result, path)
+    return [f"Saved {path}"]
 
 
 def _print(as_json: bool, result: dict[str, Any], lines: list[str]) -> None:

@@ -48,6 +48,7 @@ Starts = Annotated[Path | None, _option(_TASK, "TABLE", "A table of start states
 Limits = Annotated[
     list[str] | None, _option(_SAFETY, "U=LOW:HIGH", "Repeatable. By default, the logged range.")
 ]
+Discrete = Annotated[list[str] | None, _option(_SAFETY, "U", "Takes only its logged values.")]
 Rate = Annotated[list[str] | None, _option(_SAFETY, "U=STEP", "The most change in a step.")]
 Safe = Annotated[
     list[str] | None, _option(_SAFETY, "U=VALUE", "The answer to a bad reading. By default, 0.")
@@ -60,10 +61,13 @@ History = Annotated[
     int | None, _option(_METHOD, "N", "Past steps to use. By default, chosen from the log.")
 ]
 Period = Annotated[float | None, _option(_METHOD, "T", "Run slower than the log, in its unit.")]
-Method = Annotated[str, _option(_METHOD, "NAME", "auto, nopg, nopg-s, cma-es or backprop.")]
+Method = Annotated[str, _option(_METHOD, "NAME", "auto, nopg, nopg-s, cma-es, backprop or qrc.")]
 Bandwidth = Annotated[float | None, _option(_METHOD, "B", "NOPG's, in standard deviations.")]
 Updates = Annotated[int | None, _option(_METHOD, "N", "How many NOPG updates to make.")]
 
+Report = Annotated[Path | None, _option(None, "FILE.html", "Also write a page with pictures.")]
+Out = Annotated[Path, Option(metavar="FILE", help="Where to save the controller.")]
+CONTROLLER_HELP = "A controller file, or your own as FILE.py:NAME."
 PLANT_HELP = "A built-in name such as pendulum, a Gymnasium id, or FILE.py:NAME."
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

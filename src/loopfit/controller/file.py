@@ -15,7 +15,7 @@ from loopfit.files import PathLike, replacing
 from loopfit.roles import Roles
 
 FORMAT_VERSION = 1
-_TYPES = {"frame.smooth": bool} | {
+_TYPES = {f"frame.{name}": bool for name in ("smooth", "discrete")} | {
     f"frame.{name}": np.int64 for name in ("angles", "tracked", "lags")
 }
 
@@ -96,22 +96,26 @@ def _check(parameters: Parameters, roles: Roles) -> None:
     frame, (hidden, output, integral) = parameters
     readings, actions = len(roles.state + roles.disturbance), len(roles.action)
     features, tracked = frame.feature_count, len(roles.track)
+    outputs = max(len(frame.choices), actions) if len(output.bias) > actions else actions
     widths = [features, *(len(layer.bias) for layer in hidden)]
     shapes = [
         *((array, (readings,)) for array in (frame.centre, frame.scale)),
-        *((a, (actions,)) for a in (frame.low, frame.high, frame.rate, frame.safe, output.bias)),
+        *((a, (actions,)) for a in (frame.low, frame.high, frame.rate, frame.safe, frame.discrete)),
+        (frame.choices, (len(frame.choices), actions)),
+        (output.bias, (outputs,)),
         (frame.known, (2, readings + len(frame.angles))),
         (frame.blend, (frame.signal_count, features) if frame.blend.size else (0, 0)),
         (frame.tracked, (tracked,)),
         (frame.integral, (tracked, actions)),
         (integral, (2, tracked)),
         *((layer.weight, (widths[i], *layer.bias.shape)) for i, layer in enumerate(hidden)),
-        (output.weight, (features + widths[-1] * bool(hidden), actions)),
+        (output.weight, (features + widths[-1] * bool(hidden), outputs)),
     ]
     indices = {*frame.angles, *frame.tracked}
     if any(array.shape != shape for array, shape in shapes) or indices - set(range(readings)):
         raise ValueError("its arrays do not fit together")
     finite = all(np.isfinite(array).all() for array in to_tensors(parameters).values())
     positive = np.all(np.r_[frame.scale, frame.rate, frame.high - frame.low] > 0)
-    if not (finite and positive and np.all((frame.low <= frame.safe) & (frame.safe <= frame.high))):
+    given = np.r_[[frame.safe], frame.choices]
+    if not (finite and positive and np.all((frame.low <= given) & (given <= frame.high))):
         raise ValueError("it holds impossible numbers")

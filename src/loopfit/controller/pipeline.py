@@ -51,6 +51,8 @@ class Frame(NamedTuple):
     rate: Array  # [actions]: the most change in a step
     safe: Array  # [actions]: the answer to a reading that is not finite
     smooth: Array  # the head reaches the limits through tanh, and not by clipping alone
+    discrete: Array  # [actions]: which take only the values in `choices`
+    choices: Array  # [choices, actions]: every allowed combination of those; none if there are none
 
     @classmethod
     def plain(
@@ -72,7 +74,17 @@ class Frame(NamedTuple):
             rate=high - low,
             safe=np.clip(0.0, low, high),
             smooth=np.array(False),
+            discrete=np.zeros(len(low), dtype=bool),
+            choices=np.zeros((0, len(low))),
         )
+
+    def with_choices(self, choices: Array, discrete: Array) -> "Frame":
+        frame = self._replace(choices=choices, discrete=discrete)
+        return frame._replace(safe=_nearest_choice(frame, frame.safe))
+
+    def relaxed(self) -> "Frame":
+        """With every action continuous, which gives it a gradient."""
+        return self._replace(choices=self.choices[:0], discrete=np.zeros_like(self.discrete))
 
     @property
     def signal_count(self) -> int:
@@ -130,7 +142,7 @@ def step(
         down, up = levels(frame, low) - level, levels(frame, high) - level
         offset = offset + xp.clip(push, xp.minimum(down, 0.0), xp.maximum(up, 0.0))
     middle, half = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
-    action = xp.clip(middle + half * level, low, high)
+    action = _nearest_choice(frame, xp.clip(middle + half * level, low, high))
     readings, actions = _push(past, now), _push(memory.actions, action)
     return Memory(readings, actions, offset, xp.ones_like(memory.started), memory.opening), action
 
@@ -231,7 +243,25 @@ def _law(parameters: Parameters, signals: Array) -> Array:
         for layer in hidden:
             inputs = xp.tanh(inputs @ layer.weight + layer.bias)
         level = level + inputs @ output.weight[count:, :]
+    if level.shape[-1] > frame.low.size:  # a score for each choice, and not a level for each action
+        return levels(frame, _best(frame, level))
     return xp.where(frame.smooth, xp.tanh(level), level)
+
+
+def _nearest_choice(frame: Frame, action: Array) -> Array:
+    if frame.choices.size == 0:
+        return action
+    xp = action.__array_namespace__()
+    apart = xp.abs(action[..., None, :] - frame.choices) / (frame.high - frame.low)
+    distances = xp.sum(xp.where(frame.discrete, apart, 0.0), axis=-1)
+    return xp.where(frame.discrete, _best(frame, -distances), action)
+
+
+def _best(frame: Frame, scores: Array) -> Array:
+    """The choice with the highest score; of equals, the first."""
+    xp = scores.__array_namespace__()
+    chosen = xp.argmax(scores, axis=-1)[..., None] == xp.arange(frame.choices.shape[0])
+    return xp.sum(xp.where(chosen[..., None], frame.choices, 0.0), axis=-2)
 
 
 def _bounds(frame: Frame, memory: Memory) -> tuple[Array, Array]:

@@ -1,14 +1,12 @@
 """From what a user calls a plant to running episodes of it."""
 
-import importlib.util
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from loopfit.errors import InputError, blamed, suggest
+from loopfit.io.code import code_file, load_code
 from loopfit.io.gym import GymEpisodes
 from loopfit.plants import BUILT_IN, Plant
 from loopfit.plants.episodes import Episodes, PlantEpisodes
@@ -29,7 +27,7 @@ def open_plant(plant: Any, horizon: int | None = None) -> Episodes:
         return PlantEpisodes(made)
     if isinstance(made, gymnasium.Env):
         # A function may hand out one and the same rig each time, so only an id is made twice.
-        copies = isinstance(plant, str) and plant_file(plant) is None
+        copies = isinstance(plant, str) and code_file(plant) is None
         return GymEpisodes(make, made, GYM_BATCH if copies else 1)
     raise InputError(
         f"The plant '{plant}' gives a {type(made).__name__}. It must give a loopfit.Plant or a "
@@ -37,17 +35,11 @@ def open_plant(plant: Any, horizon: int | None = None) -> Episodes:
     )
 
 
-def plant_file(name: str) -> Path | None:
-    """The FILE.py of FILE.py:NAME."""
-    path = name.rpartition(":")[0]
-    return Path(path) if path.endswith(".py") else None
-
-
 def _maker(name: str, horizon: int | None) -> Callable[[], Any]:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    if path := plant_file(name):
-        return _from_file(path, name.rpartition(":")[2])
+    if code_file(name):
+        return blamed(f"'{name}'")(load_code(name))
 
     def make() -> gymnasium.Env:
         try:
@@ -59,16 +51,3 @@ def _maker(name: str, horizon: int | None) -> Callable[[], Any]:
             ) from error
 
     return make
-
-
-def _from_file(path: Path, name: str) -> Callable[[], Any]:
-    spec = importlib.util.spec_from_file_location(f"loopfit_plant_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        raise InputError(f"There is no file '{path}'. Check the path in --plant.")
-    sys.path.insert(0, str(path.resolve().parent))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    with blamed(f"'{path}'"):
-        spec.loader.exec_module(module)
-    if not callable(getattr(module, name, None)):
-        raise InputError(f"'{path}' has no function '{name}'. Define it to return the plant.")
-    return blamed(f"'{path}:{name}'")(getattr(module, name))

@@ -1,8 +1,9 @@
 """`demo`: the whole job on a built-in plant, with the estimate checked against the truth."""
 
 from loopfit.io.read import read_log
-from loopfit.jobs.evaluate import LogOutcome, PlantOutcome, evaluate
+from loopfit.jobs.evaluate import PlantOutcome, evaluate
 from loopfit.jobs.learn import Learned, learn
+from loopfit.jobs.outcome import LogOutcome
 from loopfit.jobs.record import record
 from loopfit.progress import Progress, silent
 

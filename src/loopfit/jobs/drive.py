@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loopfit.controller import Controller, load
 from loopfit.errors import InputError, blamed
-from loopfit.files import PathLike
 from loopfit.formula import identifier
+from loopfit.io.code import UserController, code_file, load_code
 from loopfit.plants.base import Spec
 from loopfit.plants.episodes import Episodes
 
 Policy = Callable[[np.ndarray], np.ndarray]
+Subject = Controller | UserController
 
 # A log's period that is this many times the plant's is taken to be in another unit.
 OTHER_UNIT = 50
@@ -57,15 +58,24 @@ def drive(episodes: Episodes, policy: Policy, seeds: np.ndarray, horizon: int) -
             return
 
 
-def as_controller(controller: Controller | PathLike) -> Controller:
-    return controller if isinstance(controller, Controller) else load(controller)
+def as_subject(given: Any) -> Subject:
+    """From a Controller, its file, FILE.py:NAME, a function or a class."""
+    if isinstance(given, Controller):
+        return given
+    if callable(given):
+        return UserController(given)
+    if str(given).endswith(".py"):
+        raise InputError(f"Name the function or class too, as in {given}:NAME.")
+    return UserController(load_code(str(given))) if code_file(str(given)) else load(given)
 
 
-def connect(controller: Controller, spec: Spec) -> tuple[Callable[[int], Policy], list[str]]:
+def connect(controller: Subject, spec: Spec) -> tuple[Callable[[int], Policy], list[str]]:
     """A maker of the controller's policy for a batch of the plant's episodes, and any warnings.
 
     Columns are matched by name where the plant has all the names, and otherwise by position.
     """
+    if isinstance(controller, UserController):
+        return controller.driving(spec.action).start, []
     notes: list[str] = []
     roles = controller.roles
     reads = _match("state", roles.observation, spec.state, notes)

@@ -1,6 +1,6 @@
 """`inspect`: what a log holds, whether it can show the action's effect, and what to record."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,10 @@ class Inspection:
     informative: bool | None  # of the action's effect; None if no state or no action was named
     warnings: list[str]
     log: Log | None
+    series: dict[str, np.ndarray]  # the columns that hold numbers; the named ones, if any were
 
     def as_dict(self) -> dict[str, Any]:
-        facts = {name: value for name, value in vars(self).items() if name != "log"}
+        facts = {name: value for name, value in vars(self).items() if name not in ("log", "series")}
         return facts | {"columns": [asdict(column) for column in self.columns]}
 
     def excitation(
@@ -99,10 +100,26 @@ def inspect(
         transitions, episodes, period = len(log), len(log.lengths), log.period
         informative, findings = _findings(log, rng)
         warnings = [*log.warnings, *findings]
-    columns = [_column(tables, i) for i in range(len(first.names))]
+    columns, numbers = zip(*(_column(tables, i) for i in range(len(first.names))), strict=True)
+    shown = log.roles.state + log.roles.drives if log else set(first.names) - {time}
+    series = {
+        c.name: n
+        for c, n in zip(columns, numbers, strict=True)
+        if c.name in shown and c.low is not None
+    }
     gaps = sum(len(line.gaps) for line in lines)
     return Inspection(
-        columns, rows, transitions, episodes, time, period, gaps, informative, warnings, log
+        list(columns),
+        rows,
+        transitions,
+        episodes,
+        time,
+        period,
+        gaps,
+        informative,
+        warnings,
+        log,
+        series,
     )
 
 
@@ -116,19 +133,22 @@ def _findings(log: Log, rng: np.random.Generator) -> tuple[bool, list[str]]:
     return not found, found + checks.saturation(log) + checks.oversampled(log, Coordinates.of(log))
 
 
-def _column(tables: list[Table], place: int) -> Column:
+def _column(tables: list[Table], place: int) -> tuple[Column, np.ndarray]:
+    """Its facts, and its numbers with NaN in other cells."""
     name, header = tables[0].names[place], tables[0].headers[place]
     others = [table.cells(name) for table in tables[1:] if table.names.count(name) == 1]
     cells = np.ma.concatenate([tables[0].columns[place], *others])
-    filled = cells.compressed()
-    numbers = filled if filled.dtype.kind in "fiub" else np.array(list(filter(is_number, filled)))
-    values = numbers.astype(float)
-    values = values[np.abs(values) <= MISSING_ABOVE]
-    text = len(filled) - len(numbers)
-    missing = len(cells) - text - len(values)
-    if not len(values):
-        return Column(name, header, missing, text)
-    low, high = float(values.min()), float(values.max())
-    return Column(
-        name, header, missing, text, low, high, float(np.isin(values, [low, high]).mean())
-    )
+    filled = numeric = ~np.ma.getmaskarray(cells)
+    if cells.dtype.kind not in "fiub":
+        numeric = filled & np.array(list(map(is_number, np.asarray(cells))), dtype=bool)
+    numbers = np.full(len(cells), np.nan)
+    numbers[numeric] = np.asarray(cells)[numeric].astype(float)
+    numbers[np.abs(numbers) > MISSING_ABOVE] = np.nan
+    values, text = numbers[np.isfinite(numbers)], int(np.sum(filled & ~numeric))
+    facts = Column(name, header, len(cells) - text - len(values), text)
+    if len(values):
+        low, high = float(values.min()), float(values.max())
+        facts = replace(
+            facts, low=low, high=high, at_ends=float(np.isin(values, [low, high]).mean())
+        )
+    return facts, numbers

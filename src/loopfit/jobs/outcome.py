@@ -8,6 +8,9 @@ import numpy as np
 
 from loopfit.errors import InputError
 from loopfit.log import Log
+from loopfit.methods.value.judge import Judge
+from loopfit.methods.value.laws import Law
+from loopfit.methods.value.verdict import Verdict
 from loopfit.models.checks import saturation
 from loopfit.models.fit import Fit
 from loopfit.task import FEW_STARTS, Estimate, Task
@@ -15,12 +18,41 @@ from loopfit.task import FEW_STARTS, Estimate, Task
 MOST_REWARD = 1e18
 
 
+@dataclass(frozen=True)
+class Comparison:
+    other: Estimate
+    difference: Estimate  # the first controller's return, less the other's
+
+    @property
+    def better(self) -> bool | None:
+        """None unless the difference is trusted, and its interval is on one side of 0."""
+        low, high = self.difference.low, self.difference.high
+        return low > 0 if self.difference.trusted and (low > 0 or high < 0) else None
+
+    def as_dict(self) -> dict[str, Any]:
+        estimates = {"against": self.other.as_dict(), "difference": self.difference.as_dict()}
+        return estimates | {"better": self.better}
+
+
 @dataclass(frozen=True, kw_only=True)
 class LogOutcome:
     log: Log
-    task: Task
-    estimate: Estimate
-    fit: Fit
+    judge: Judge
+    law: Law
+    verdict: Verdict
+    comparison: Comparison | None = None
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.verdict.estimate
+
+    @property
+    def task(self) -> Task:
+        return self.judge.task
+
+    @property
+    def fit(self) -> Fit:
+        return self.judge.fit
 
     @cached_property
     def log_return(self) -> float | None:
@@ -38,6 +70,9 @@ class LogOutcome:
     def warnings(self) -> list[str]:
         found = [*self.log.warnings, *saturation(self.fit.log)]
         found += [*self.estimate.doubts, *self.estimate.breaches]
+        if self.comparison:
+            others = (*self.comparison.other.doubts, *self.comparison.other.breaches)
+            found += [f"Of the other controller: {each}" for each in others if each not in found]
         if self.task.starts_from == "episodes" and len(self.task.starts) < FEW_STARTS:
             found.append(
                 f"The estimate is only for the {len(self.task.starts)} state(s) that the logged "
@@ -55,7 +90,8 @@ class LogOutcome:
         return {
             "transitions": len(self.log),
             "episodes": len(self.log.lengths),
-            "estimate": self.estimate.as_dict(),
+            **self.verdict.as_dict(),
+            **(self.comparison.as_dict() if self.comparison else {}),
             "log_return": self.log_return,
             "horizon": self.task.horizon if self.task.horizon < np.inf else "inf",
             "discount": self.task.discount,

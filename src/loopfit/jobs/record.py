@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from loopfit.controller import Controller
 from loopfit.errors import InputError
 from loopfit.files import PathLike
 from loopfit.io.database import write_csv
 from loopfit.io.plants import open_plant
-from loopfit.jobs.drive import Policy, Step, as_controller, connect, drive
+from loopfit.jobs.drive import Policy, Step, as_subject, connect, drive
 from loopfit.plants.base import Spec
 from loopfit.progress import Progress, silent
 from loopfit.seed import seeded
@@ -39,7 +38,7 @@ class Recording:
 def record(
     plant: Any,
     steps: int,
-    controller: Controller | PathLike | None = None,
+    controller: Any = None,
     *,
     seed: int = 0,
     progress: Progress = silent,
@@ -55,7 +54,7 @@ def record(
     start, notes = (
         (lambda batch: _random(spec, rng), [])
         if controller is None
-        else connect(as_controller(controller), spec)
+        else connect(as_subject(controller), spec)
     )
 
     batches: list[list[Step]] = []

@@ -16,10 +16,11 @@ RUNS, STEPS = 200, 60
 BEYOND = 0.25
 
 
-def resample(model: Model, rng: np.random.Generator) -> Log:
-    """States that evenly cover short runs, each stepped under every extreme action."""
-    corners = np.array(list(product(*zip(model.spec.low, model.spec.high, strict=True))))
-    states = _spread_out(_visited(model, corners, rng), SAMPLES // len(corners))
+def resample(model: Model, rng: np.random.Generator, choices: np.ndarray | None = None) -> Log:
+    """States that evenly cover short runs, each stepped under every extreme action or choice."""
+    extremes = np.array(list(product(*zip(model.spec.low, model.spec.high, strict=True))))
+    corners, count = (extremes, SAMPLES // len(extremes)) if choices is None else (choices, SAMPLES)
+    states = _spread_out(_visited(model, corners, rng), count)
     now, actions = np.repeat(states, len(corners), axis=0), np.tile(corners, (len(states), 1))
     after, _ = model.move(now, actions)
     with np.errstate(all="ignore"):

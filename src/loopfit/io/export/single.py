@@ -25,7 +25,8 @@ def in_single(controller: Controller) -> Parameters:
     low, high = -_at_most(-exact.low), _at_most(exact.high)
     # A rate that spans the limits must go on doing so.
     rate = np.where(exact.rate < exact.high - exact.low, _at_most(exact.rate), 2 * (high - low))
-    safe = np.clip(frame.safe, low, high)
+    safe, choices = (np.clip(actions, low, high) for actions in (frame.safe, frame.choices))
+    frame = frame._replace(choices=choices)
     return Parameters(frame._replace(low=low, high=high, rate=rate, safe=safe), weights)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from loopfit.controller.pipeline import Layer, Parameters, Weights
+from loopfit.controller.pipeline import Layer, Parameters, Weights, scaled
 from loopfit.errors import InputError, suggest
 from loopfit.jobs.learn.training import BOLD, BREACH, CAUTIOUS, GENTLE, Training
 from loopfit.log import Log
@@ -16,13 +16,17 @@ from loopfit.methods.gradient.backprop import backpropagate
 from loopfit.methods.nopg import train as nopg
 from loopfit.methods.nopg.support import Bandwidths, build_support, usual_bandwidth
 from loopfit.methods.search.evolve import best_of, evolve
+from loopfit.methods.value.control import Batch, Learner, greedy
+from loopfit.methods.value.offline import fit_values
+from loopfit.methods.value.rules import CONTROL
 from loopfit.methods.weights import narrow, widen, zero
 from loopfit.models.plant import Prices
 from loopfit.models.resample import resample
 from loopfit.roles import Roles
 from loopfit.task import Task
 
-METHODS = ("auto", "nopg", "nopg-s", "cma-es", "backprop")
+MEMORYLESS = ("nopg", "nopg-s", *CONTROL)
+METHODS = ("auto", "cma-es", "backprop", *MEMORYLESS)
 SEARCH_WIDTH, GRADIENT_WIDTH = 8, 32
 LINEAR_GENERATIONS, BACKPROP_UPDATES = 60, 200
 # The share of a run that each racer sees. Short runs are quick, and have other local optima.
@@ -31,11 +35,12 @@ RACE_GENERATIONS, FINAL_GENERATIONS = 40, 220
 PLACED_GENERATIONS = 160
 # Larger steps from the regulator find laws that chatter, and seldom leave them.
 TRACKING_STEP, TRACKING_RATE = 0.1, 0.005
-NOPG_UPDATES = 500
+NOPG_UPDATES, VALUE_UPDATES = 500, 40_000
 # Each is tried: the state's as a share of Scott's rule, and the action's in standard deviations.
 NOPG_BANDWIDTHS = ((0.25, 1.0), (0.15, 0.5), (0.3, 0.7))
 MODEL_BANDWIDTHS = ((0.25, 1.0), (0.15, 1.0))
 MOST_PAIRED_ACTIONS = 3
+VALUE_SCALE, VALUE_STEP = 0.1, 0.003
 
 
 class Candidate(NamedTuple):
@@ -58,16 +63,23 @@ class Trial(NamedTuple):
 
 
 def check_method(
-    method: str, bandwidth: float | None, updates: int | None, roles: Roles, history: int | None
+    method: str,
+    bandwidth: float | None,
+    updates: int | None,
+    roles: Roles,
+    history: int | None,
+    discrete: tuple[str, ...],
 ) -> None:
     if method not in METHODS:
         raise InputError(f"There is no method '{method}'. {suggest(method, METHODS)}")
     if (bandwidth is not None or updates is not None) and not method.startswith("nopg"):
         raise InputError("--bandwidth and --updates are NOPG's. Add --method nopg.")
-    if method.startswith("nopg") and (roles.track or roles.disturbance or history):
+    if method in CONTROL and set(discrete) != set(roles.action):
+        raise InputError(f"--method {method} needs every action to be named in --discrete.")
+    if method in MEMORYLESS and (roles.track or roles.disturbance or history):
         raise InputError(
-            "NOPG learns from the present state alone, so it takes no --track, --disturbance or "
-            "--history. Leave --method out."
+            f"{method} learns from the present state alone, so it takes no --track, --disturbance "
+            "or --history. Leave --method out."
         )
     if bandwidth is not None and not 1e-6 <= bandwidth <= 1e6:
         raise InputError(f"--bandwidth is in standard deviations, such as 0.2, not {bandwidth}.")
@@ -94,6 +106,12 @@ def plan(
         return [climbs[0], placed, _climbing(training.hardened(), GENTLE, False)]
     if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
         return [race, *climbs]
+    if method in CONTROL or (method == "auto" and training.frame.discrete.all()):
+        rule, logs = method if method in CONTROL else "qrc", {"": log}
+        if method == "auto":
+            logs[" on the model"] = resample(training.model, rng, training.frame.choices)
+        by_values = Trial(partial(_values, task, training, rule, logs), len(logs) * VALUE_UPDATES)
+        return [race, by_values, climbs[0]] if method == "auto" else [by_values]
     kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])
     if bandwidth is not None:
         kernels = [Kernel(log, Bandwidths(bandwidth, bandwidth), "")]
@@ -132,9 +150,8 @@ def _climb(
     if refine:
         wide = widen(narrow(weights), GRADIENT_WIDTH, rng)
         name = f"network by backpropagation{how}"
-        for weights in backpropagate(
-            training.objective(manner), wide, BACKPROP_UPDATES, rng, rate=rate
-        ):
+        smooth = training.objective(manner)._replace(frame=frame.relaxed())
+        for weights in backpropagate(smooth, wide, BACKPROP_UPDATES, rng, rate=rate):
             yield 1, Candidate("backprop", name, Parameters(frame, weights))
 
 
@@ -196,7 +213,7 @@ def _nopg(
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, Candidate]]:
     frame = training.frame._replace(smooth=np.array(True))
-    discount = min(task.discount, float(np.clip(1 - 2 / len(training.step_weights), 0.9, 0.99)))
+    discount = _discount(task, training)
     starts = training.model.coordinates.decode(training.model.starts[:256])
     method = "nopg-s" if stochastic else "nopg"
     # Supports of one shape share a compiled update. The widest kernel needs the most neighbours.
@@ -204,17 +221,42 @@ def _nopg(
     for log, widths, where in sorted(
         kernels, key=lambda each: (-len(each.log), -each.widths.state)
     ):
-        # Taking a constant from every step, those after the end included, changes no ranking.
-        usual = np.median(log.rewards)
-        after_end = log.terminated * (log.failed * task.charge - usual) * discount / (1 - discount)
-        rewards = (log.rewards - usual + after_end) / training.reward_scale
-        if training.model.keep is not None:
-            rewards -= BREACH * training.model.breach(log.next_states)
+        rewards = _rewards(task, training, log)
         support = build_support(log, rewards, starts, discount, widths, neighbours, room=rows)
         neighbours = support.rows.neighbours.shape[1]
         first = widen(zero(frame), GRADIENT_WIDTH, rng)
         seed = int(rng.integers(2**31)) if stochastic else None
         name = f"network by {method.upper()}{where}, bandwidths {widths[0]:.2g} and {widths[1]:.2g}"
-        unbound = frame._replace(rate=frame.high - frame.low)  # NOPG knows of no last action
+        unbound = frame.relaxed()._replace(rate=frame.high - frame.low)  # NOPG has no memory
         for done, weights in nopg.train(unbound, first, support, updates, seed):
             yield done, Candidate(method, name, Parameters(frame, weights))
+
+
+def _values(
+    task: Task, training: Training, rule: str, logs: dict[str, Log], rng: np.random.Generator
+) -> Iterator[tuple[int, Candidate]]:
+    frame, discount = training.frame, _discount(task, training)
+    for where, whole in logs.items():
+        log = whole.take(np.flatnonzero((whole.actions[:, None] == frame.choices).all(2).any(1)))
+        choices = (log.actions[:, None] == frame.choices).all(axis=2).argmax(axis=1)
+        now, then = (scaled(frame, states) for states in (log.states, log.next_states))
+        rewards = _rewards(task, training, log) * VALUE_SCALE
+        data = Batch(now, choices, rewards, discount * ~log.terminated, then)
+        learner = Learner(CONTROL[rule], step_size=VALUE_STEP)
+        for done, critic in fit_values(learner, data, len(frame.choices), VALUE_UPDATES, rng):
+            yield done, Candidate(rule, f"network by {rule.upper()}{where}", greedy(frame, critic))
+
+
+def _discount(task: Task, training: Training) -> float:
+    return min(task.discount, float(np.clip(1 - 2 / len(training.step_weights), 0.9, 0.99)))
+
+
+def _rewards(task: Task, training: Training, log: Log) -> np.ndarray:
+    """Each transition's, scaled, with whatever follows an ending."""
+    # Taking a constant from every step, those after the end included, changes no ranking.
+    usual, discount = np.median(log.rewards), _discount(task, training)
+    after_end = log.terminated * (log.failed * task.charge - usual) * discount / (1 - discount)
+    rewards = (log.rewards - usual + after_end) / training.reward_scale
+    if training.model.keep is not None:
+        rewards -= BREACH * training.model.breach(log.next_states)
+    return rewards

@@ -31,13 +31,14 @@ def judge_candidate(judge: Judge, training: Training, candidate: Candidate) -> J
     """The score is the rivals' lower quartile, over the training's wider starts and longer runs."""
     frame, weights = candidate.parameters
     # One width for all, so that they share one compiled function.
-    padded = Parameters(frame, widen(weights, GRADIENT_WIDTH, np.random.default_rng(0)))
+    deep, rng = len(weights.hidden) > 1, np.random.default_rng(0)
+    padded = Parameters(frame, weights if deep else widen(weights, GRADIENT_WIDTH, rng))
     starts = jax.tree.map(lambda array: array[: 2 * RUNS], training.pool)
     runs = judge.runs(padded, starts, training.prices(BOLD))
     step_weights = training.step_weights * training.reward_scale
     returns = runs.rewards[..., : len(step_weights)] @ step_weights
     score = np.quantile(_tempered(np.nan_to_num(returns, nan=-1e30, neginf=-1e30)).mean(1), 0.25)
-    bare = candidate._replace(parameters=Parameters(frame, narrow(weights)))
+    bare = candidate._replace(parameters=Parameters(frame, weights if deep else narrow(weights)))
     estimate, middle = judge.estimate(padded), judge.fit.states.mean(axis=0)
     responses = step_responses(training.model, padded, middle)
     found = flaws(training.model, bare.parameters, middle, responses)

@@ -61,7 +61,7 @@ def build_frame(
         integral=np.zeros((len(tracked), len(low))),
         rate=envelope.rate,
         safe=envelope.safe,
-    )
+    ).with_choices(envelope.choices, envelope.discrete)
     glimpses = _glimpses(fit, model, frame, rng)
     if history or len(tracked):
         frame = frame._replace(blend=_blend(fit, frame, glimpses))

@@ -14,7 +14,7 @@ from loopfit.controller import Controller
 from loopfit.envelope import Envelope, Numbers, Ranges, by_name
 from loopfit.errors import InputError
 from loopfit.io.read import read_starts
-from loopfit.jobs.learn.candidates import Candidate, Trial, check_method, plan
+from loopfit.jobs.learn.candidates import MEMORYLESS, Candidate, Trial, check_method, plan
 from loopfit.jobs.learn.choice import Judged, judge_candidate, pick
 from loopfit.jobs.learn.frame import usual_history
 from loopfit.jobs.learn.training import Training
@@ -23,9 +23,11 @@ from loopfit.log import Log
 from loopfit.log.slow import rows_in, slowed
 from loopfit.methods.value.judge import Judge
 from loopfit.methods.value.response import Response
+from loopfit.methods.value.verdict import Verdict, verdict
 from loopfit.models.assemble import assemble
 from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
+from loopfit.roles import Names, split_names
 from loopfit.seed import seeded
 from loopfit.task import check_horizon, define_task
 
@@ -72,6 +74,7 @@ def learn(
     limits: Ranges | None = None,
     rate: Numbers | None = None,
     safe: Numbers | None = None,
+    discrete: Names = (),
     keep: Ranges | None = None,
     setpoints: Ranges | None = None,
     history: int | None = None,
@@ -90,15 +93,15 @@ def learn(
     The arguments are the command line's options of the same names. Ctrl-C, once a candidate
     exists, returns the best so far; a second one raises.
     """
-    check_method(method, bandwidth, updates, log.roles, history)
+    check_method(method, bandwidth, updates, log.roles, history, split_names(discrete))
     check_horizon(horizon, discount)
     _check_goal(log)
     if history is not None and not 0 <= history <= MOST_HISTORY:
         raise InputError(f"--history must be from 0 to {MOST_HISTORY} steps, not {history}.")
-    history = 0 if method.startswith("nopg") else history
+    history = 0 if method in MEMORYLESS else history
     rng = seeded(seed)
     starts = None if starts is None else read_starts(starts, log.roles)
-    envelope = Envelope.of(log, limits, rate, safe, setpoints, keep)
+    envelope = Envelope.of(log, limits, rate, safe, setpoints, keep, split_names(discrete))
     rows = 1 if period is None else rows_in(period, log)
     log = slowed(log, rows)
 
@@ -116,9 +119,14 @@ def learn(
     judged, interrupted = _run(trials, lambda c: judge_candidate(judge, training, c), rng, progress)
     ranked, reason = pick(judge, judged)
     winner, estimate, _, responses, flaws = ranked[0]
+    final = (
+        Verdict(estimate, unchecked="Ctrl-C came first")
+        if interrupted
+        else verdict(judge, winner.parameters, estimate)
+    )
     origin = {
         "method": winner.method,
-        "estimate": estimate.as_dict(),
+        "estimate": final.estimate.as_dict(),
         "horizon": task.horizon if task.horizon < np.inf else None,
         "discount": task.discount,
         "starts": None if starts is None else task.starts.tolist(),
@@ -129,9 +137,9 @@ def learn(
     }
     return Learned(
         log=log,
-        task=task,
-        estimate=estimate,
-        fit=fit,
+        judge=judge,
+        law=winner.parameters,
+        verdict=final,
         controller=Controller(winner.parameters, log.roles, log.period, origin),
         candidates=ranked,
         reason=reason,

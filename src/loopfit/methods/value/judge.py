@@ -1,21 +1,19 @@
 """A controller's return by rollouts on rival models, and whether the log supports it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
-from loopfit.compiling import NARROW, jit
-from loopfit.controller.pipeline import Parameters
 from loopfit.envelope import Envelope
+from loopfit.methods.value.laws import Law, run_on_rivals
 from loopfit.methods.value.survey import Runs, find_breaches, survey
 from loopfit.models.fit import Fit
 from loopfit.models.plant import Model, ModelState, Prices
-from loopfit.models.scenario import as_logged
-from loopfit.rollout import rollout
+from loopfit.models.scenario import Scenario, as_logged
 from loopfit.task import Estimate, Task
 
 RUNS = 64  # on each model, at a time
@@ -37,9 +35,7 @@ class Judge:
     envelope: Envelope
     steps: int  # of every run, so that all share one compiled function; at least the horizon
 
-    def runs(
-        self, parameters: Parameters, starts: ModelState, prices: Prices, loudness: Any = 1.0
-    ) -> Runs:
+    def runs(self, law: Law, starts: ModelState, prices: Prices, loudness: Any = 1.0) -> Runs:
         """From a multiple of `RUNS` starts. `loudness` multiplies each reading's noise."""
         models = len(self.rivals.noise)
         prices = Prices(*(np.full(models, price, dtype=np.float32) for price in prices))
@@ -50,25 +46,38 @@ class Judge:
         for first in range(0, len(starts.place), RUNS):
             rows = slice(first, first + RUNS)
             some = jax.tree.map(itemgetter(rows), starts)
-            parts.append(_runs(rivals, parameters, some, places[:, rows], self.steps))
+            parts.append(run_on_rivals(rivals, law, some, places[:, rows], self.steps))
         return Runs(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))
 
-    def estimate(self, parameters: Parameters) -> Estimate:
-        model, weights = jax.tree.map(itemgetter(0), self.rivals), self.task.weights
-        # Each start meets several setpoints.
-        least = len(model.starts) if not model.roles.track else max(len(model.starts), 2 * RUNS)
-        which = np.arange(RUNS * -(-least // RUNS)) % len(model.starts)
-        shares = 1 / (len(model.starts) * np.bincount(which)[which])
-        cases = as_logged(model.setpoints, len(model.safe), len(which), np.random.default_rng(0))
-        starts = model.start(model.starts[which], which, cases)
+    @property
+    def targets(self) -> np.ndarray:
+        """[runs, tracked]: the setpoints of the task's runs."""
+        return self._cases[1].targets[:, 0]
 
-        def run(loudness: Any) -> tuple[Runs, np.ndarray]:
-            whole = self.runs(parameters, starts, Prices(), loudness)
-            runs = Runs(*(array[:, :, : len(weights)] for array in whole))
-            returns = np.nan_to_num(runs.rewards) @ weights @ shares
-            return runs, np.quantile(returns, [0.05, 0.5, 0.95])
+    @cached_property
+    def _cases(self) -> tuple[np.ndarray, Scenario]:
+        """Each run's start, and its setpoints. Few starts meet several noises and setpoints."""
+        roles, count = self.fit.log.roles, len(self.task.starts)
+        least = max(count, 2 * RUNS) if roles.track else count
+        which = np.arange(RUNS * -(-least // RUNS)) % count
+        rng = np.random.default_rng(0)
+        return which, as_logged(self.envelope.setpoints, len(roles.action), len(which), rng)
 
-        runs, (low, value, high) = run(1.0)
+    def task_runs(self, law: Law, loudness: Any = 1.0) -> Runs:
+        (which, cases), model = self._cases, jax.tree.map(itemgetter(0), self.rivals)
+        whole = self.runs(law, model.start(model.starts[which], which, cases), Prices(), loudness)
+        return Runs(*(array[:, :, : len(self.task.weights)] for array in whole))
+
+    def estimate(self, law: Law) -> Estimate:
+        which, weights = self._cases[0], self.task.weights
+        shares = 1 / (len(self.task.starts) * np.bincount(which)[which])
+
+        def returns(runs: Runs) -> np.ndarray:
+            return np.nan_to_num(runs.rewards) @ weights @ shares
+
+        runs = self.task_runs(law)
+        samples = returns(runs)
+        low, value, high = np.quantile(samples, [0.05, 0.5, 0.95])
         found = survey(self.fit, runs, np.outer(shares, weights) / len(runs.rewards))
         doubts = [*self.fit.doubts, *found.doubts]
         slack = LEAST_WIDTH * self.stake(value) + abs(found.bias)
@@ -80,7 +89,7 @@ class Judge:
                 "more, with wider and slower changes of the action."
             )
         elif np.any(np.abs(np.log(found.loudness)) > UNEVEN):
-            other = run(found.loudness)[1][1]
+            other = np.median(returns(self.task_runs(law, found.loudness)))
             low, high = min(low, other - slack), max(high, other + slack)
             if abs(other - value) > WIDEST * min(abs(value), abs(other)):
                 doubts.append(
@@ -88,26 +97,23 @@ class Judge:
                     "Record where the controller is to work."
                 )
         breaches = find_breaches(self.fit, runs, self.envelope.keep) if self.envelope.keeps else ()
-        return Estimate(float(value), float(low), float(high), tuple(doubts), breaches)
+        return Estimate(
+            float(value), float(low), float(high), tuple(doubts), breaches, tuple(samples)
+        )
+
+    def difference(self, first: Estimate, second: Estimate) -> Estimate:
+        """Both met the same models and noise, so much of their error cancels."""
+        low, high = np.quantile(np.subtract(first.samples, second.samples), [0.05, 0.95])
+        value = first.value - second.value
+        slack = LEAST_WIDTH * max(self.stake(first.value), self.stake(second.value))
+        below, above = (
+            float(np.hypot(max(reach, 0), slack)) for reach in (value - low, high - value)
+        )
+        doubts = tuple(dict.fromkeys(first.doubts + second.doubts))
+        return Estimate(value, value - below, value + above, doubts)
 
     def stake(self, value: float) -> float:
         """The size of a return, less any constant that the reward adds to every step."""
         log = self.fit.log
         ceiling = log.rewards[~log.terminated].max(initial=0) * self.task.weights.sum()
         return float(min(abs(value), abs(ceiling - value)))
-
-
-@jit(NARROW, static_argnames="steps")
-def _runs(
-    rivals: Model, parameters: Parameters, starts: ModelState, places: Array, steps: int
-) -> Runs:
-    def one(model: Model, start: ModelState, place: Array) -> Runs:
-        run = rollout(model, parameters, start._replace(place=place), jax.random.key(0), steps)
-        disturbances = model.disturbances[run.states.place % len(model.disturbances)]
-        drives = jax.numpy.concatenate([run.actions, disturbances], axis=-1)
-        states = run.states.state[:, : model.dynamics.lags.order * len(model.coordinates.centre)]
-        return Runs(states, drives, run.rewards, run.running, run.states.stopped)
-
-    return jax.lax.map(
-        lambda each: jax.vmap(one, (None, 0, 0))(each[0], starts, each[1]), (rivals, places)
-    )

@@ -1,0 +1,96 @@
+"""The user's own Python, named as FILE.py:NAME."""
+
+import copy
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from loopfit.errors import InputError, blamed
+
+
+def code_file(name: str) -> Path | None:
+    """The FILE.py of FILE.py:NAME."""
+    path = name.rpartition(":")[0]
+    return Path(path) if path.endswith(".py") else None
+
+
+def load_code(name: str) -> Callable[..., Any]:
+    """The file's folder becomes importable."""
+    path, wanted = Path(name.rpartition(":")[0]), name.rpartition(":")[2]
+    spec = importlib.util.spec_from_file_location(f"loopfit_user_{path.stem}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"There is no file '{path}'. Check the path.")
+    sys.path.insert(0, str(path.resolve().parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    with blamed(f"'{path}'"):
+        spec.loader.exec_module(module)
+    if not callable(getattr(module, wanted, None)):
+        raise InputError(f"'{path}' has no function or class '{wanted}'. Check the name.")
+    return getattr(module, wanted)
+
+
+@dataclass(frozen=True)
+class UserController:
+    """A function from one observation to its action, or a class of such, made anew each episode."""
+
+    code: Callable[..., Any]
+    actions: tuple[str, ...] = ()
+
+    @property
+    def remembers(self) -> bool:
+        return not inspect.isfunction(self.code)
+
+    def driving(self, actions: tuple[str, ...]) -> "UserController":
+        return replace(self, actions=actions)
+
+    def start(self, batch: int) -> Callable[[np.ndarray], np.ndarray]:
+        with blamed("The controller"):
+            make = self.code if inspect.isclass(self.code) else lambda: copy.deepcopy(self.code)
+            copies = [make() for _ in range(batch)]
+        first: list[np.ndarray] = []
+
+        @blamed("The controller")
+        def step(observations: np.ndarray) -> np.ndarray:
+            given = np.array(observations, dtype=float)  # a copy, which the code may change
+            answers = [call(each) for call, each in zip(copies, given, strict=True)]
+            actions = self._checked(answers, observations)
+            if not self.remembers:
+                first[:] = first or [np.array(observations[0], dtype=float), actions[0]]
+                self._check_forgets(*first)
+            return actions
+
+        return step
+
+    def _checked(self, answers: list[Any], observations: np.ndarray) -> np.ndarray:
+        shape = (len(answers), len(self.actions))
+        if np.isfinite(actions := _numbers(answers, shape)).all():
+            return actions
+        rows = [_numbers(answer, shape[1:]) for answer in answers]
+        for row, answer, observation in zip(rows, answers, observations, strict=True):
+            if not np.isfinite(row).all():
+                raise InputError(
+                    f"The controller gave {answer!r} for the observation {observation}. It must "
+                    f"give a finite number for each of {', '.join(self.actions)}."
+                )
+        return np.array(rows)
+
+    def _check_forgets(self, observation: np.ndarray, action: np.ndarray) -> None:
+        """Runs are interleaved, so a function with a global integral would mix them up."""
+        if not np.allclose(_numbers(self.code(observation.copy()), action.shape), action):
+            raise InputError(
+                "The controller gave two actions for one observation, so it keeps state or draws "
+                "random numbers. Write it as a class with __call__, which is made anew for each run."
+            )
+
+
+def _numbers(answer: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        return np.array(answer, dtype=float).reshape(shape)
+    except (TypeError, ValueError):
+        return np.full(shape, np.nan)

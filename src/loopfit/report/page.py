@@ -1,0 +1,94 @@
+"""What the page says. Everything in it is escaped, and its pictures are inside it."""
+
+import base64
+import io
+from typing import Any, NamedTuple
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from loopfit.files import PathLike, replacing
+from loopfit.jobs.evaluate import PlantOutcome
+from loopfit.jobs.inspect import Inspection
+from loopfit.jobs.outcome import LogOutcome
+from loopfit.jobs.train import Trained
+from loopfit.report import figures, words
+
+_STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+class Section(NamedTuple):
+    title: str
+    caption: str
+    figure: Figure
+
+
+def write_report(result: Inspection | LogOutcome | PlantOutcome | Trained, path: PathLike) -> None:
+    """For what `inspect`, `learn`, `evaluate` or `train` gave."""
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    templates.filters["picture"] = _picture
+    with matplotlib.rc_context(_STYLE):
+        page = templates.get_template("page.html.jinja").render(
+            summary=words.summary(result), warnings=result.warnings, sections=_sections(result)
+        )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _sections(result: Inspection | LogOutcome | PlantOutcome | Trained) -> list[Section]:
+    if isinstance(result, Inspection):
+        return [Section("The log", "Each column, row by row.", figures.series(result.series))]
+    if isinstance(result, Trained):
+        caption = "The return of each episode, with exploration."
+        return [Section("Training", caption, figures.series({"return": result.returns}, "episode"))]
+    if isinstance(result, PlantOutcome):
+        caption = "The first episodes: their median, and the band that holds 90% of them."
+        return [
+            Section("Returns", "How many episodes gave each.", figures.histogram(result.returns)),
+            Section("Runs on the plant", caption, figures.bands(result.traces, None)),
+        ]
+    judge, log = result.judge, result.log
+    runs, columns = judge.task_runs(result.law), [*log.states.T, *log.drives.T]
+    named = dict(zip(log.roles.state + log.roles.drives, columns, strict=True))
+    return [
+        Section(
+            "The log", "The states and actions, with episodes end to end.", figures.series(named)
+        ),
+        Section(
+            "Predicted against logged responses",
+            "From each dot, the model runs on the logged actions alone. It was fitted to this log.",
+            figures.responses(judge.fit),
+        ),
+        Section(
+            "Predicted runs",
+            "The median, and the band that holds 90% of runs over all starts and models. One run "
+            "is drawn thin.",
+            figures.predicted(judge, runs),
+        ),
+        Section(
+            "Control surface",
+            "The first action, over the two readings that move it most. The others are at their "
+            "logged medians.",
+            figures.surface(judge, result.law),
+        ),
+        Section(
+            "Where the runs go",
+            "Steps of the predicted runs, beside the logged rows. A step is outside if no row is "
+            "near it in all columns together.",
+            figures.coverage(judge.fit, runs),
+        ),
+    ]
+
+
+def _picture(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
