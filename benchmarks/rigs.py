@@ -33,10 +33,11 @@ class Rig:
     rough: Callable | None = None  # the controller that an unstable plant is logged under
     excitation: float = 1.0  # as a share of the action's range
     angle: tuple[str, ...] = field(default=())
+    seen: int | None = None  # only so many of the states are read
 
     @property
     def roles(self):
-        return Roles(tuple(self.state), tuple(self.action), self.reward)
+        return Roles(tuple(self.state)[: self.seen], tuple(self.action), self.reward)
 
     def starts(self, count, rng):
         return rng.uniform(*np.transpose(list(self.state.values())), (count, len(self.state)))
@@ -56,13 +57,18 @@ class RigPlant(Plant):
         return jax.random.uniform(key, low.shape, minval=low, maxval=high)
 
     def observe(self, state, key):
+        return self.sense(state, key)[: self.rig.seen]
+
+    def sense(self, state, key):
         return state + jnp.array(self.rig.noise) * jax.random.normal(key, state.shape)
 
     def step(self, state, action, key):
         rig = self.rig
         after = runge_kutta(lambda x: jnp.stack(rig.rate(*x, *action)), state, rig.period, 1)
         after += jnp.array(rig.kicks) * jax.random.normal(key, state.shape)
-        reward = rig.roles.formula(rig.reward)(rig.roles.values(state, action, after))
+        reward = rig.roles.formula(rig.reward)(
+            rig.roles.values(state[: rig.seen], action, after[: rig.seen])
+        )
         return after, reward, jnp.array(False)
 
 
@@ -70,7 +76,7 @@ def record(rig, seed):
     """A log of held random actions, around the rough controller where the rig has one."""
     rng, plant = np.random.default_rng(seed), RigPlant(rig)
     low, high = np.array(plant.spec.low), np.array(plant.spec.high)
-    observe, step = jax.jit(plant.observe), jax.jit(plant.step)
+    observe, step = jax.jit(plant.sense), jax.jit(plant.step)
     keys = iter(jax.random.split(jax.random.key(seed), 2 * rig.episodes * rig.steps))
     rows = []
     for episode, state in enumerate(rig.starts(rig.episodes, rng)):

@@ -8,21 +8,15 @@ import time
 from collections import deque
 from itertools import islice
 
-import jax
 import numpy as np
 
 import loopfit
 from benchmarks import rigs
+from benchmarks.trust import true_runs
 from loopfit.methods.gradient.backprop import backpropagate
 from loopfit.methods.search.evolve import evolve
 from loopfit.methods.weights import widen, zero
-from loopfit.rollout import Objective, rollout
-
-
-@jax.jit(static_argnames="steps")
-def true_runs(plant, parameters, starts, steps):
-    keys = jax.random.split(jax.random.key(0), len(starts))
-    return jax.vmap(lambda start, key: rollout(plant, parameters, start, key, steps))(starts, keys)
+from loopfit.rollout import Objective
 
 
 def true_cost(rig, parameters):

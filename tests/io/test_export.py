@@ -19,7 +19,20 @@ def two_layers():
     return replace(controller, parameters=Parameters(frame, deeper))
 
 
+def discrete(scored):
+    controller, rng = random_controller(6, lags=1), np.random.default_rng(0)
+    frame, weights = controller.parameters
+    choices = np.array([[2, -1], [2, 1], [4.1, -1], [4.1, 1], [12, -1], [12, 1]])
+    frame = frame.with_choices(choices, np.array([True, scored]))
+    if scored:
+        output = Layer(rng.normal(size=(len(weights.output.weight), 6)), rng.normal(size=6))
+        weights = weights._replace(output=output)
+    return replace(controller, parameters=Parameters(frame, weights))
+
+
 CONTROLLERS = {
+    "scores": discrete(True),
+    "one discrete action": discrete(False),
     "linear": linear_law([[2.0, -1.0]], ("a", "b"), limit=0.1),
     "no memory": random_controller(3, lags=0),
     "two layers": two_layers(),

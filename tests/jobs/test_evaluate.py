@@ -1,11 +1,15 @@
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
 
 import loopfit
-from loopfit import InputError, Log, evaluate
+from loopfit import InputError, Log, evaluate, read_log
+from loopfit.methods.value.verdict import verdict
 from loopfit.plants import LinearQuadratic
-from tests.helpers import first_order_log, linear_law
+from loopfit.task import Estimate
+from tests.helpers import first_order, first_order_log, linear_law
 
 PLANT_FILE = """
 import gymnasium
@@ -97,3 +101,71 @@ def test_refusals(here, options, cause):
     (here / "neighbour.py").write_text("NAME = 'Pendulum-v1'")
     with pytest.raises(InputError, match=cause):
         loopfit.evaluate(linear_law([[0.0, 0.0, 0.0]], ("a", "b", "c")), **options)
+
+
+@pytest.mark.parametrize("task", [{"discount": 0.95}, {"horizon": 4}, {"horizon": 3000}])
+@pytest.mark.parametrize("reward", ["-x^2", "reward"])
+def test_all_three_estimates_are_near_the_closed_form(task, reward):
+    columns = first_order(2000)
+    log = read_log(columns | {"reward": -(columns["x"] ** 2)}, state="x", action="u", reward=reward)
+    ratio = 0.64 * task.get("discount", 1)
+    exact = -9 * (1 - ratio ** task.get("horizon", 999)) / (1 - ratio)
+    result = evaluate(linear_law(1.0), log, starts=[[3]], **task)
+    assert result.estimate.trusted
+    assert result.estimate.value == pytest.approx(exact, rel=0.01)
+    if task.get("horizon", 0) < 100:  # over a long one, each step's small bias adds up
+        assert list(result.as_dict()["estimates"].values()) == pytest.approx([exact] * 3, rel=0.2)
+
+
+def test_the_transitions_outvote_a_wrong_model():
+    result = evaluate(linear_law(1.0), first_order_log(rows=2000), starts=[[3]], horizon=10)
+    flattering = Estimate(-5, -5.2, -4.8)
+    assert (
+        "far from the model's" in verdict(result.judge, result.law, flattering).estimate.doubts[0]
+    )
+
+
+class Integrating:
+    total = 0.0
+
+    def __call__(self, observation):
+        self.total += observation[0]
+        return -observation[0] - 0.2 * self.total
+
+
+def test_a_users_own_controllers_and_their_difference():
+    x, pi, exact = 1.0, Integrating(), 0.0
+    for _ in range(50):
+        exact, x = exact - x**2, 0.9 * x + 0.1 * pi([x])
+    task = {"horizon": 50, "starts": [[1]]}
+    result = evaluate(Integrating, first_order_log(), against=lambda seen: -seen[0], **task)
+    assert result.estimate.value == pytest.approx(exact, rel=1e-3)
+    assert result.comparison.other.value == pytest.approx(-1 / 0.36, rel=1e-3)
+    assert result.comparison.difference.low < exact + 1 / 0.36 < result.comparison.difference.high
+    assert result.comparison.better is True
+    assert (
+        evaluate(linear_law(1.0), first_order_log(), against=lambda x: -x, **task).comparison.better
+        is None
+    )
+
+
+def test_on_a_plant_two_controllers_meet_the_same_episodes():
+    law = linear_law([[1.0, 2.0]], ("x1", "x2"), ("u1",))
+    same = evaluate(law, plant="linear-quadratic", against=lambda x: -x[0] - 2 * x[1], episodes=9)
+    assert same.comparison.difference.high == pytest.approx(0, abs=1e-4)
+    assert evaluate(lambda x: 0, plant="linear-quadratic", against=law).comparison.better is False
+
+
+@pytest.mark.parametrize(
+    ("controller", "cause"),
+    [
+        (lambda x: np.nan, r"gave nan for the observation \[1"),
+        (lambda x: [1, 2], r"gave \[1, 2\] for the observation"),
+        (lambda x: x[5], "IndexError"),
+        (lambda x, calls=itertools.count(): next(calls), "keeps state"),  # noqa: B008
+        ("pid.py", "pid.py:NAME"),
+    ],
+)
+def test_a_users_controller_that_goes_wrong(controller, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(controller, first_order_log(), starts=[[1.001]])

@@ -102,3 +102,15 @@ def test_two_human_runs(data, method, least):
 def test_refusals(options, cause):
     with pytest.raises(InputError, match=cause):
         learn(first_order_log(), **options)
+
+
+@pytest.mark.parametrize("method", ["auto", "qrc"])
+def test_a_discrete_action_takes_only_its_logged_values(method):
+    heater = np.repeat(np.random.default_rng(0).choice([0, 30, 100], 300), 3)
+    x = np.convolve(heater, np.append(0, 0.1 * 0.9 ** np.arange(900)))[:900]
+    log = read_log({"x": x, "u": heater}, state="x", action="u", reward="-(x - 50)^2")
+    result = learn(log, discrete="u", method=method)
+    actions = result.controller.start(61)(np.arange(20.0, 81)[:, None])[:, 0]
+    assert set(actions) <= {0, 30, 100}
+    assert (actions[0], actions[-1]) == (100, 0)
+    assert result.estimate.value > result.log_return / 5

@@ -37,6 +37,7 @@ class Trained:
     controller: Controller
     estimate: Estimate | None  # on fresh episodes; None if no whole one fitted in the steps
     steps: int  # all that the plant made
+    learning_steps: int  # those that were followed by an update
     returns: list[float]  # of each training episode, with exploration
     warnings: list[str]
 
@@ -80,7 +81,8 @@ def train(
     setting = runner.probe(int(np.clip(PROBE * steps, 20, MOST_PROBED)))
     roles = Roles(*(tuple(map(identifier, names)) for names in (spec.state, spec.action)))
     picking, measuring = (min(int(share * steps), MOST_CHECKED) for share in (PICK, MEASURE))
-    learning = steps - runner.steps - picking - measuring
+    probed = runner.steps
+    learning = steps - probed - picking - measuring
 
     returns, total, warnings = [], 0.0, []
     snapshots: deque[tuple[float, Controller]] = deque(maxlen=200)
@@ -102,7 +104,14 @@ def train(
     except KeyboardInterrupt:
         if not snapshots:
             raise
-        return Trained(controller, None, runner.steps, returns, ["Stopped early by Ctrl-C."])
+        return Trained(
+            controller,
+            None,
+            runner.steps,
+            runner.steps - probed,
+            returns,
+            ["Stopped early by Ctrl-C."],
+        )
 
     # The greedy policy swings from one update to the next, so the last is often not the best.
     finalists = [controller, *(each for _, each in sorted(snapshots, key=lambda s: -s[0]))]
@@ -112,7 +121,7 @@ def train(
     estimate = sample_mean(np.array(measured)) if measured else None
     if len(measured) < 5:
         warnings.append("Few steps were left to measure the result. Run `evaluate --plant`.")
-    return Trained(controller, estimate, runner.steps, returns, warnings)
+    return Trained(controller, estimate, runner.steps, learning, returns, warnings)
 
 
 class _Runner:
