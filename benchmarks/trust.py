@@ -73,6 +73,7 @@ def case(rig, result, parameters, found):
         "inside": float(np.all(inside, axis=-1).mean()),
         "doubts": [doubt[:30] for doubt in found.estimate.doubts],
         "samples": list(found.estimate.samples),
+        "blur": float(log.rewards.std() * task.weights.sum()),
         "stake": result.judge.stake(found.estimate.value),
     }
 
@@ -110,27 +111,23 @@ def summarise(rows):
         for _, group in groupby(range(len(rows)), lambda i: (rows[i]["plant"], rows[i]["log"]))
         if len(at := list(group)) > 2
     ]
+    shares = {
+        "trusted intervals that hold the truth": holds[trusted].mean(),
+        "  of controllers that learn chose": holds[trusted & own].mean(),
+        "their median half-width": np.median(((high - low) / 2 / size)[trusted]),
+        "trusted, and a third too flattering": np.mean(trusted & (value - truth > size / 3)),
+        f"trusted, of {np.sum(covered == 1)} that stay in the ranges": trusted[covered == 1].mean(),
+    }
     print(f"{len(rows)} cases, {trusted.sum()} trusted")
-    print(f"trusted intervals that hold the truth  {holds[trusted].mean():.0%}")
-    print(f"  of controllers that learn chose      {holds[trusted & own].mean():.0%}")
-    print(
-        f"their median half-width                {np.median(((high - low) / 2 / size)[trusted]):.1%}"
-    )
-    print(
-        f"trusted, and a third too flattering    {np.mean(trusted & (value - truth > size / 3)):.1%}"
-    )
-    print(
-        f"trusted, of {np.sum(covered == 1)} that stay in the ranges  {trusted[covered == 1].mean():.0%}"
-    )
+    print("\n".join(f"{name:42}{share:.1%}" for name, share in shares.items()))
     print(f"rank correlation: mean {np.mean(ranks):.2f}, median {np.median(ranks):.2f}")
     three = np.array([list(row["estimates"].values()) for row in rows], dtype=float)
     ways = dict(zip(("model", "bellman", "critic"), three.T, strict=True))
     ways |= {"their median": np.median(three, axis=1), "their mean": three.mean(axis=1)}
     for name, estimates in ways.items():
         errors = np.abs(estimates / truth - 1)[(covered == 1) & np.isfinite(three[:, 1])]
-        print(
-            f"error of {name:13} in the ranges: median {np.median(errors):.1%}, 90th centile {np.quantile(errors, 0.9):.0%}"
-        )
+        usual, large = np.quantile(errors, [0.5, 0.9])
+        print(f"error of {name:13} in the ranges: median {usual:.1%}, 90th centile {large:.0%}")
 
 
 def main(group, saved=None):

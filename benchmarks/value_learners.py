@@ -66,9 +66,7 @@ def speed(peer):
         began = time.perf_counter()
         made = loopfit.train(CAR, steps, horizon=CUT).learning_steps
         ours = made / (time.perf_counter() - began)
-        print(
-            f"train for {steps} steps, {state}: {ours:,.0f} updating steps a second, {ours / theirs:.1f} times"
-        )
+        print(f"{steps} steps, {state}: {ours:,.0f} updates a second, {ours / theirs:.1f} times")
 
 
 if __name__ == "__main__":

@@ -138,10 +138,10 @@ def test_a_users_own_controllers_and_their_difference():
     for _ in range(50):
         exact, x = exact - x**2, 0.9 * x + 0.1 * pi([x])
     task = {"horizon": 50, "starts": [[1]]}
-    result = evaluate(Integrating, first_order_log(), against=lambda seen: -seen[0], **task)
+    result = evaluate(Integrating, first_order_log(), against=lambda x: -0.2 * x[0], **task)
     assert result.estimate.value == pytest.approx(exact, rel=1e-3)
-    assert result.comparison.other.value == pytest.approx(-1 / 0.36, rel=1e-3)
-    assert result.comparison.difference.low < exact + 1 / 0.36 < result.comparison.difference.high
+    assert result.comparison.other.value == pytest.approx(-1 / 0.2256, rel=1e-3)
+    assert result.comparison.difference.low < exact + 1 / 0.2256 < result.comparison.difference.high
     assert result.comparison.better is True
     assert (
         evaluate(linear_law(1.0), first_order_log(), against=lambda x: -x, **task).comparison.better

@@ -51,8 +51,10 @@ class UserController:
 
     def start(self, batch: int) -> Callable[[np.ndarray], np.ndarray]:
         with blamed("The controller"):
-            make = self.code if inspect.isclass(self.code) else lambda: copy.deepcopy(self.code)
-            copies = [make() for _ in range(batch)]
+            code: Any = self.code
+            copies: list[Any] = [
+                code() if inspect.isclass(code) else copy.deepcopy(code) for _ in range(batch)
+            ]
         first: list[np.ndarray] = []
 
         @blamed("The controller")
@@ -85,7 +87,7 @@ class UserController:
         if not np.allclose(_numbers(self.code(observation.copy()), action.shape), action):
             raise InputError(
                 "The controller gave two actions for one observation, so it keeps state or draws "
-                "random numbers. Write it as a class with __call__, which is made anew for each run."
+                "random numbers. Write it as a class with __call__, which each run makes anew."
             )
 
 

@@ -11,7 +11,6 @@ from loopfit.controller import Controller
 from loopfit.controller.pipeline import Frame
 from loopfit.envelope import MOST_CHOICES
 from loopfit.errors import InputError, blamed
-from loopfit.formula import identifier
 from loopfit.io.plants import open_plant
 from loopfit.jobs.drive import Step, drive
 from loopfit.methods.value.control import Learner, greedy
@@ -20,7 +19,7 @@ from loopfit.methods.value.rules import CONTROL, named
 from loopfit.models.coordinates import spread
 from loopfit.plants.episodes import Episodes
 from loopfit.progress import Progress, silent
-from loopfit.roles import Roles
+from loopfit.roles import Roles, split_names
 from loopfit.seed import seeded
 from loopfit.task import Estimate, check_horizon, sample_mean
 
@@ -79,12 +78,13 @@ def train(
         )
     runner = _Runner(episodes, limit or spec.horizon, rng)
     setting = runner.probe(int(np.clip(PROBE * steps, 20, MOST_PROBED)))
-    roles = Roles(*(tuple(map(identifier, names)) for names in (spec.state, spec.action)))
+    roles = Roles(split_names(spec.state), split_names(spec.action))
     picking, measuring = (min(int(share * steps), MOST_CHECKED) for share in (PICK, MEASURE))
     probed = runner.steps
     learning = steps - probed - picking - measuring
 
-    returns, total, warnings = [], 0.0, []
+    returns: list[float] = []
+    total, warnings = 0.0, []
     snapshots: deque[tuple[float, Controller]] = deque(maxlen=200)
     try:
         with blamed("The plant"):
@@ -99,7 +99,7 @@ def train(
                 controller = Controller(
                     greedy(setting.frame, critic), roles, spec.period, {"method": method}
                 )
-                snapshots.append((np.mean(returns[-RECENT:] or -np.inf), controller))
+                snapshots.append((float(np.mean(returns[-RECENT:] or -np.inf)), controller))
                 progress("Training", runner.steps / (steps - picking - measuring))
     except KeyboardInterrupt:
         if not snapshots:

@@ -23,7 +23,7 @@ def series(columns: Mapping[str, Any], along: str = "row") -> Figure:
         # The least and greatest of each block, so that no spike is lost in a long log.
         block = 1 + len(values) // MOST_POINTS
         edges = np.arange(0, len(values), block)
-        ends = [f.reduceat(values, edges) if len(values) else [] for f in (np.fmin, np.fmax)]
+        ends = [f.reduceat(np.append(values, np.nan), edges) for f in (np.fmin, np.fmax)]
         panel.plot(edges.repeat(2) + 1, np.ravel(ends, "F"), color="#3b4656", linewidth=0.8)
         panel.set_title(name, loc="left", fontsize=9)
     return figure
@@ -84,7 +84,7 @@ def surface(judge: Judge, law: Law) -> Figure:
     log, setpoints = judge.fit.log, judge.envelope.setpoints
     ends = np.c_[np.quantile(log.readings, [0, 1], axis=0), setpoints]
     usual = np.r_[np.median(log.readings, axis=0), setpoints.mean(axis=0)]
-    lines = np.linspace(*ends, GRID)
+    lines = np.linspace(ends[0], ends[1], GRID)
 
     def actions(axes: list[int]) -> np.ndarray:
         grids = np.meshgrid(*lines.T[axes])

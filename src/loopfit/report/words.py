@@ -84,7 +84,7 @@ def _inspected(result: Inspection) -> Summary:
         )
     heading = ("Column", "Header", "Least", "Greatest", "At the ends", "Missing", "Text")
     counts = f"{result.transitions} transitions in {result.episodes} episode(s)"
-    details = [
+    details: list[Block] = [
         f"Read {result.rows} rows: {counts}.",
         timing,
         [heading, *map(_column, result.columns)],
@@ -106,7 +106,7 @@ def _learned(result: Learned) -> Summary:
         (each.name, f"{score:.4g}", f"{estimate.value:.4g}", "yes" if estimate.trusted else "no")
         for each, estimate, score, *_ in result.candidates
     ]
-    details = [
+    details: list[Block] = [
         read,
         [("Candidate", "Score", "Return", "Trusted"), *rows],
         f"Chose the {result.candidates[0].candidate.name}: {result.reason}.",

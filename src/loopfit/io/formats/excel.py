@@ -21,9 +21,12 @@ FEW_ROWS = 20
 def read_excel(path: Path, wanted: Collection[str]) -> list[Table]:
     """Every sheet that has the `wanted` columns, or else the longest."""
     tables, faults = [], []
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         for name in book.sheet_names:
-            rows, text = book.get_sheet_by_name(name).to_python(), io.StringIO()
+            rows, text = (
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(),
+                io.StringIO(),
+            )
             csv.writer(text, delimiter="\t").writerows(map(_text, row) for row in rows)
             try:
                 tables.append(parse_text(text.getvalue(), f"sheet '{name}' of '{path}'", wanted))

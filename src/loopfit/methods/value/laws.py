@@ -84,7 +84,10 @@ def _compiled(
 
 @jit(NARROW)
 def _observe(rivals: Model, states: ModelState) -> Array:
-    return jax.vmap(jax.vmap(Model.observe, (None, 0, None)), (0, 0, None))(rivals, states, None)
+    def one(model: Model, state: ModelState) -> Array:
+        return model.observe(state, jax.random.key(0))
+
+    return jax.vmap(jax.vmap(one, (None, 0)))(rivals, states)
 
 
 @jit(NARROW)

@@ -74,7 +74,8 @@ def _learn(learner: Learner, agent: _Agent, setting: Setting, step: Any, draw: A
         rows[:, -len(now) :],
     )
     batch = Batch(before, choices, rewards, discounts, later)
-    return _Agent(*learner.update(agent.critic, agent.moments, batch), replay, agent.count + 1)
+    critic, moments = learner.update(agent.critic, agent.moments, batch)
+    return _Agent(critic, moments, replay, agent.count + 1)
 
 
 def _inside(

@@ -96,7 +96,8 @@ def _run(
     keys: Array,
     step_size: float,
 ) -> tuple[Array, Array]:
-    def update(critic: Critic, state: Array, emphasis: Array, draw: Array) -> tuple[Any, ...]:
+    def update(run: tuple[Critic, Array, Array], draw: Array) -> Any:
+        critic, state, emphasis = run
         which = jnp.sum(draw >= outcomes.chances[state, :-1])
         _, after, reward, discount, ratio = (table[state, which] for table in outcomes)
 
@@ -113,9 +114,7 @@ def _run(
 
     def stretch(loop: Any, key: Array) -> tuple[Any, Any]:
         draws = jax.random.uniform(key, (every, len(states)))
-        loop, _ = jax.lax.scan(
-            lambda loop, draw: (jax.vmap(update)(*loop, draw), None), loop, draws
-        )
+        loop, _ = jax.lax.scan(lambda loop, draw: (jax.vmap(update)(loop, draw), None), loop, draws)
         return loop, record(loop[0])
 
     _, later = jax.lax.scan(stretch, (critics, states, jnp.ones(len(states))), keys)

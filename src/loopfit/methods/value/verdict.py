@@ -16,7 +16,7 @@ APART, TOGETHER = 0.5, 0.25
 
 @dataclass(frozen=True)
 class Verdict:
-    """The value and the interval are the model's, which is by far the most accurate of the three."""
+    """The value and the interval are the model's, which is by far the most accurate."""
 
     estimate: Estimate
     bellman: float | None = None
