@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -8,7 +9,6 @@ import loopfit
 from loopfit import InputError, Log, evaluate, read_log
 from loopfit.methods.value.verdict import verdict
 from loopfit.plants import LinearQuadratic
-from loopfit.task import Estimate
 from tests.helpers import first_order, first_order_log, linear_law
 
 PLANT_FILE = """
@@ -113,16 +113,17 @@ def test_all_three_estimates_are_near_the_closed_form(task, reward):
     result = evaluate(linear_law(1.0), log, starts=[[3]], **task)
     assert result.estimate.trusted
     assert result.estimate.value == pytest.approx(exact, rel=0.01)
-    if task.get("horizon", 0) < 100:  # over a long one, each step's small bias adds up
-        assert list(result.as_dict()["estimates"].values()) == pytest.approx([exact] * 3, rel=0.2)
+    assert list(result.as_dict()["estimates"].values()) == pytest.approx([exact] * 3, rel=0.01)
 
 
 def test_the_transitions_outvote_a_wrong_model():
-    result = evaluate(linear_law(1.0), first_order_log(rows=2000), starts=[[3]], horizon=10)
-    flattering = Estimate(-5, -5.2, -4.8)
-    assert (
-        "far from the model's" in verdict(result.judge, result.law, flattering).estimate.doubts[0]
+    result = evaluate(
+        linear_law(1.0), first_order_log(rows=2000, pole=0.5), starts=[[1]], horizon=10
     )
+    assert result.estimate.trusted
+    slower = replace(result.fit, log=first_order_log(rows=2000, reach=3.0))
+    (*_, doubt) = verdict(replace(result.judge, fit=slower), result.law).estimate.doubts
+    assert "far from the model's" in doubt
 
 
 class Integrating:

@@ -74,7 +74,8 @@ def test_a_runaway_is_charged_and_not_clipped():
 
 
 def test_the_region_is_of_states_and_actions_together():
-    fit = fitted(first_order_log(rows=1000, reach=0.4, gain=8.0, noise=0.2))
+    log = first_order_log(rows=1000, reach=0.4, gain=8.0, noise=0.2)
+    fit = fit_log(log, np.random.default_rng(0), history=False)
     states, actions = np.array([[0.4], [0.4], [9.0]]), np.array([[-3.2], [3.2], [0.0]])
     inputs = fit.coordinates.inputs(fit.coordinates.encode(states), actions)
     assert fit.region.locate(inputs)[0].tolist() == [False, True, True]

@@ -29,6 +29,7 @@ PROBE, PICK, MEASURE = 0.04, 0.1, 0.06
 MOST_PROBED, MOST_CHECKED = 2_000, 50_000
 FINALISTS, RECENT = 4, 3
 DISCOUNT = 0.99
+REWARD_SIZE = 10  # rewards are divided by this many times their usual size, so values stay near 10
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def train(
     setting = runner.probe(int(np.clip(PROBE * steps, 20, MOST_PROBED)))
     roles = Roles(split_names(spec.state), split_names(spec.action))
     picking, measuring = (min(int(share * steps), MOST_CHECKED) for share in (PICK, MEASURE))
+    picking *= picking >= 2 * runner.horizon
     probed = runner.steps
     learning = steps - probed - picking - measuring
 
@@ -113,9 +115,12 @@ def train(
             ["Stopped early by Ctrl-C."],
         )
 
-    # The greedy policy swings from one update to the next, so the last is often not the best.
+    # Learning may fall back, so the last controller is not always the best.
     finalists = [controller, *(each for _, each in sorted(snapshots, key=lambda s: -s[0]))]
-    tried = [(runner.returns(each, picking // FINALISTS), each) for each in finalists[:FINALISTS]]
+    until, share = runner.steps + picking, max(picking // FINALISTS, runner.horizon)
+    tried = [
+        (runner.returns(c, min(share, until - runner.steps)), c) for c in finalists[:FINALISTS]
+    ]
     _, controller = max(tried, key=lambda each: np.mean(each[0] or -np.inf))
     measured = runner.returns(controller, min(steps - runner.steps, MOST_CHECKED))
     estimate = sample_mean(np.array(measured)) if measured else None
@@ -142,7 +147,7 @@ class _Runner:
         frame = Frame.plain(
             np.float32(readings.mean(axis=0)), spread(readings), choices[0], choices[-1]
         )
-        size = np.mean([abs(row.rewards) for row in rows]) or 1.0
+        size = REWARD_SIZE * (np.mean([abs(row.rewards) for row in rows]) or 1.0)
         return Setting(frame.with_choices(choices, np.ones(1, bool)), DISCOUNT, size, self.horizon)
 
     def returns(self, controller: Controller, steps: int) -> list[float]:

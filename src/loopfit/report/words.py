@@ -159,7 +159,7 @@ def _from_log(result: LogOutcome) -> Summary:
             ("Estimator", "Return"),
             *((k, "n/a" if v is None else f"{v:.4g}") for k, v in three.items()),
         ],
-        *([f"The last two do not apply: {why}."] if (why := result.verdict.unchecked) else []),
+        *([result.verdict.remark] if result.verdict.remark else []),
         f"A return is '{log.roles.reward}' summed over {steps}{_HORIZONS[task.horizon_from]}"
         f"{discount}, and averaged over {len(task.starts)} {_STARTS[task.starts_from]}.",
     ]

@@ -120,7 +120,7 @@ def learn(
     ranked, reason = pick(judge, judged)
     winner, estimate, _, responses, flaws = ranked[0]
     final = (
-        Verdict(estimate, unchecked="Ctrl-C came first")
+        Verdict(estimate, remark="Ctrl-C came before the last two.")
         if interrupted
         else verdict(judge, winner.parameters, estimate)
     )

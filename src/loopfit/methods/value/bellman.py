@@ -17,6 +17,7 @@ from loopfit.task import Task
 
 NEIGHBOURS = 24
 RIDGE = 0.02
+MOST_PAIRED = 12
 # Later steps are taken to add what this one does.
 MOST_BACKUPS = 1000
 
@@ -77,7 +78,7 @@ def by_kernel(pairs: Pairs, task: Task) -> float:
     """The nonparametric Bellman equation, over each pair's nearest logged ones.
 
     A plain kernel mean blurs each state into its neighbours, which on a fast log hides the action.
-    So the weights are those of a local linear fit.
+    So the weights are those of a local linear fit, and work on what a global quadratic leaves.
     """
     count = min(NEIGHBOURS + 2 * pairs.logged.shape[1], len(pairs.logged))
     distances, nearest = KDTree(pairs.logged).query(pairs.asked, range(1, count + 1), eps=0.2)
@@ -91,4 +92,19 @@ def by_kernel(pairs: Pairs, task: Task) -> float:
     shares = kernel * (1 - (offsets @ np.linalg.solve(spread, middle[..., None]))[..., 0])
     edges = count * np.arange(len(shares) + 1)
     matrix = csr_array((shares.ravel(), nearest.ravel(), edges), (len(shares), len(pairs.logged)))
-    return backed_up(pairs, task, matrix.dot)
+    logged, asked = quadratics(pairs.logged), quadratics(pairs.asked)
+    solver, unmet = least_squares(logged), asked - matrix @ logged
+    return backed_up(pairs, task, lambda targets: matrix @ targets + unmet @ (solver @ targets))
+
+
+def quadratics(inputs: np.ndarray) -> np.ndarray:
+    """Near where a loop settles, its value is a quadratic. With many inputs, only their squares."""
+    first, second = np.triu_indices(inputs.shape[1])
+    kept = (first == second) | (inputs.shape[1] <= MOST_PAIRED)
+    return np.c_[np.ones(len(inputs)), inputs, inputs[:, first[kept]] * inputs[:, second[kept]]]
+
+
+def least_squares(columns: np.ndarray, ridge: float | np.ndarray = 1e-9) -> np.ndarray:
+    """From a target for each row to a weight for each column."""
+    gram = columns.T @ columns + len(columns) * ridge * np.eye(columns.shape[1])
+    return np.linalg.solve(gram, columns.T)

@@ -14,7 +14,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from loopfit.compiling import NARROW, jit
-from loopfit.methods.value.bellman import Pairs, backed_up
+from loopfit.methods.value.bellman import Pairs, backed_up, least_squares, quadratics
 from loopfit.methods.value.network import Critic, features
 from loopfit.methods.value.rules import PREDICTION, surrogate
 from loopfit.task import Task
@@ -23,7 +23,7 @@ HIDDEN = (48, 48)
 UPDATES, BATCH, STEP_SIZE = 1500, 64, 0.005
 # The features are learned at a discount that suits this many steps, or the horizon.
 LONGEST = 30
-RIDGE = 1e-6
+RIDGE = 1e-5
 
 
 def by_critic(pairs: Pairs, task: Task) -> float:
@@ -37,9 +37,10 @@ def by_critic(pairs: Pairs, task: Task) -> float:
     first = Critic.fresh(pairs.logged.shape[1], 1, HIDDEN, (), rng)
     critic = jax.device_get(_train(first, *(np.float32(column[rows]) for column in data)))
 
-    logged, asked = (np.c_[features(critic.trunk, z), z] for z in (pairs.logged, pairs.asked))
-    gram = logged.T @ logged + RIDGE * count * np.eye(logged.shape[1])
-    solver = np.linalg.solve(gram, logged.T)
+    logged, asked = (
+        np.c_[features(critic.trunk, z)[:, :-1], quadratics(z)] for z in (pairs.logged, pairs.asked)
+    )
+    solver = least_squares(logged, np.where(np.arange(logged.shape[1]) < HIDDEN[-1], RIDGE, 1e-9))
     return backed_up(pairs, task, lambda targets: asked @ (solver @ targets))
 
 

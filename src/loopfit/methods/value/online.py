@@ -17,6 +17,7 @@ from loopfit.plants.base import Plant
 from loopfit.plants.episodes import Episodes, PlantEpisodes
 
 REPLAY, EXPLORATION, CHUNK = 4000, 0.1, 500
+AVERAGING = 0.25
 
 
 class Setting(NamedTuple):
@@ -54,7 +55,12 @@ def explore(
         rng.random((min(CHUNK, steps - done), 2 + BATCH), np.float32)
         for done in range(0, steps, CHUNK)
     )
-    return run(learner, episodes, jax.device_put(setting), agent, draws, rng)
+    average = None
+    for stretch in run(learner, episodes, jax.device_put(setting), agent, draws, rng):
+        # The greedy choice swings from one update to the next, and far less for averaged weights.
+        latest = jax.device_get(stretch.critic)
+        average = jax.tree.map(lambda a, b: a + AVERAGING * (b - a), average or latest, latest)
+        yield stretch._replace(critic=average)
 
 
 def _choose(agent: _Agent, frame: Frame, reading: Array, draw: Array) -> Array:

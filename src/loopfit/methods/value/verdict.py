@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from loopfit.methods.value.bellman import Pairs, by_kernel
 from loopfit.methods.value.critic import by_critic
 from loopfit.methods.value.judge import Judge
 from loopfit.methods.value.laws import Law, remembers
-from loopfit.task import Estimate
+from loopfit.models.fit import Fit
+from loopfit.task import Estimate, Task
 
-# The two checks outvote the model if both lie on one side of its interval, this share of the
-# return away, and nearer to each other than this share of that distance.
-APART, TOGETHER = 0.5, 0.25
+# The two checks outvote the model if both lie on one side of its interval, by this share of the
+# return.
+APART = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Verdict:
     estimate: Estimate
     bellman: float | None = None
     critic: float | None = None
-    unchecked: str | None = None  # why those two do not apply
+    remark: str | None = None  # on why those two do not count
 
     def as_dict(self) -> dict[str, Any]:
         three = {"model": self.estimate.value, "bellman": self.bellman, "critic": self.critic}
@@ -31,18 +34,36 @@ class Verdict:
 def verdict(judge: Judge, law: Law, by_model: Estimate | None = None) -> Verdict:
     estimate = by_model or judge.estimate(law)
     if judge.fit.dynamics.best.lags.hidden or judge.fit.log.roles.track or remembers(law):
-        return Verdict(estimate, unchecked="they need a full state, and a law with no memory")
-    pairs = Pairs.of(judge.fit, judge.task, law)
-    bellman, critic = by_kernel(pairs, judge.task), by_critic(pairs, judge.task)
-    if outvoted(estimate, bellman, critic):
-        doubt = (
-            f"The logged transitions by themselves give {bellman:.4g} and {critic:.4g}, far from "
-            "the model's estimate. Record more where the controller is to work."
-        )
-        estimate = replace(estimate, doubts=(*estimate.doubts, doubt))
-    return Verdict(estimate, bellman, critic)
+        return Verdict(estimate, remark="The last two need a full state, and a law with no memory.")
+    bellman, critic = _checks(judge.fit, judge.task, law)
+    if not outvoted(estimate, bellman, critic):
+        return Verdict(estimate, bellman, critic)
+    # Regressions blur a sharp law. How much shows on a log for which the model is exactly right.
+    blurs = np.subtract(_checks(_as_modelled(judge.fit), judge.task, law), estimate.value)
+    if not outvoted(estimate, *([bellman, critic] - blurs)):
+        remark = "The last two are as far off on the model's own transitions, so they do not count."
+        return Verdict(estimate, bellman, critic, remark)
+    doubt = (
+        f"The logged transitions by themselves give {bellman:.4g} and {critic:.4g}, far from the "
+        "model's estimate. Record more where the controller is to work."
+    )
+    return Verdict(replace(estimate, doubts=(*estimate.doubts, doubt)), bellman, critic)
 
 
 def outvoted(estimate: Estimate, *checks: float) -> bool:
     gap = max(min(checks) - estimate.high, estimate.low - max(checks))
-    return gap > APART * abs(estimate.value) and max(checks) - min(checks) < TOGETHER * gap
+    return gap > APART * abs(estimate.value)
+
+
+def _checks(fit: Fit, task: Task, law: Law) -> tuple[float, float]:
+    pairs = Pairs.of(fit, task, law)
+    return by_kernel(pairs, task), by_critic(pairs, task)
+
+
+def _as_modelled(fit: Fit) -> Fit:
+    """The same log, with the model's noisy next states and its rewards."""
+    log = fit.log
+    after = fit.dynamics.best.advance(fit.coordinates, fit.states, log.drives)
+    noise = np.hypot(*fit.dynamics.best.noise) * np.random.default_rng(0).normal(size=after.shape)
+    arrivals, rewards = fit.coordinates.decode(after + noise), log.rewards - fit.reward_errors
+    return replace(fit, log=replace(log, next_states=arrivals, rewards=rewards))
