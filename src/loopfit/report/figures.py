@@ -81,22 +81,32 @@ def predicted(judge: Judge, runs: Runs) -> Figure:
 
 
 def surface(judge: Judge, law: Law) -> Figure:
-    log, setpoints = judge.fit.log, judge.envelope.setpoints
-    ends = np.c_[np.quantile(log.readings, [0, 1], axis=0), setpoints]
-    usual = np.r_[np.median(log.readings, axis=0), setpoints.mean(axis=0)]
+    log, coordinates, setpoints = judge.fit.log, judge.fit.coordinates, judge.envelope.setpoints
+    # Axes are the model's, in the user's units, so that a cosine and a sine stay on their circle.
+    count, state = len(coordinates.centre), log.roles.state
+    points = coordinates.centre + coordinates.scale * coordinates.encode(log.states)
+    points = np.c_[points, log.disturbances]
+    ends = np.c_[np.quantile(points, [0, 1], axis=0), setpoints]
+    usual = np.r_[np.median(points, axis=0), setpoints.mean(axis=0)]
     lines = np.linspace(ends[0], ends[1], GRID)
+    labels = [state[i] for i in coordinates.plain]
+    labels += [
+        "angle of " * (len(a) - 1) + ", ".join(state[i] for i in a) for a in coordinates.angles
+    ]
+    labels += log.roles.observation[len(state) :]
 
     def actions(axes: list[int]) -> np.ndarray:
         grids = np.meshgrid(*lines.T[axes])
-        observations = np.tile(usual, (grids[0].size, 1))
-        observations[:, axes] = np.transpose([grid.ravel() for grid in grids])
-        return first_actions(law, observations).reshape(*grids[0].shape, -1)
+        swept = np.tile(usual, (grids[0].size, 1))
+        swept[:, axes] = np.transpose([grid.ravel() for grid in grids])
+        states = coordinates.decode((swept[:, :count] - coordinates.centre) / coordinates.scale)
+        return first_actions(law, np.c_[states, swept[:, count:]]).reshape(*grids[0].shape, -1)
 
     effects = np.array([actions([i]).std(axis=0) for i in range(len(usual))])
     figure, panels = _panels(len(log.roles.action), 2, 3.4, "")
     for a, panel in enumerate(panels):
         axes = sorted(np.argsort(-effects[:, a], kind="stable")[:2].tolist())
-        names, values = [log.roles.observation[i] for i in axes], actions(axes)[..., a]
+        names, values = [labels[i] for i in axes], actions(axes)[..., a]
         if len(axes) == 1:
             panel.plot(lines[:, 0], values, color=PREDICTED)
             names.append(log.roles.action[a])
