@@ -1,6 +1,7 @@
 """Small plants with known truth, and how each is logged. All logs here are scripted.
 
-Defaults were fixed on TUNING. HELD_OUT is only reported.
+Defaults were fixed on TUNING. HELD_OUT has shown one fault, in the order of a hidden state, and is
+otherwise only reported. FRESH is only reported.
 """
 
 from collections.abc import Callable
@@ -103,6 +104,10 @@ def _reactor(concentration, kelvin, coolant):
     reaction = 7.2e10 * jnp.exp(-8750 / kelvin) * concentration
     heating = 350 - kelvin + 209 * reaction + 2.09 * (coolant - kelvin)
     return [1 - concentration - reaction, heating]
+
+
+def _growth(sugar):
+    return 0.53 * sugar / (0.12 + jnp.abs(sugar) + 0.2 * sugar**2)
 
 
 TUNING = {
@@ -287,3 +292,84 @@ HELD_OUT = {
         hold=4,
     ),
 }
+
+FRESH = {
+    "cruise": Rig(
+        {"speed": (15, 30)},
+        {"newtons": (-500, 2500)},
+        lambda v, f: [(f - 0.9 * v * jnp.abs(v) - 200) / 1200],
+        period=0.5,
+        reward="-(speed - 27)**2 - 1e-6*(newtons - 850)**2",
+        horizon=80,
+        episodes=3,
+        steps=200,
+        noise=0.1,
+        kicks=0.03,
+        hold=12,
+    ),
+    "fermenter": Rig(
+        {"cells": (0.8, 1.6), "sugar": (0.1, 0.8)},
+        {"dilution": (0.05, 0.4)},
+        lambda x, s, d: [(_growth(s) - d) * x, d * (4 - s) - 2.5 * _growth(s) * x],
+        period=0.2,
+        reward="-(cells - 1.45)**2 - 0.3*(dilution - 0.3)**2",
+        horizon=100,
+        episodes=6,
+        steps=100,
+        noise=0.005,
+        hold=8,
+    ),
+    "fan-and-plate": Rig(
+        {"tilt": (0.1, 0.9), "turn": (-0.3, 0.3)},
+        {"duty": (0.1, 0.9)},
+        lambda a, w, u: [w, 25 * u**2 * jnp.cos(a) - 14 * jnp.sin(a) - 1.2 * w],
+        period=0.04,
+        reward="-(tilt - 0.55)**2 - 0.01*turn**2 - 0.02*(duty - 0.6)**2",
+        horizon=100,
+        episodes=6,
+        steps=120,
+        noise=(0.003, 0.02),
+        hold=6,
+    ),
+    "ship": Rig(
+        {"heading": (-30, 30), "yaw": (-0.5, 0.5)},
+        {"rudder": (-25, 25)},
+        lambda h, r, d: [r, (0.1 * d + 0.3 * r - 0.4 * r**3) / 12],
+        period=1.0,
+        reward="-heading**2 - 0.05*rudder**2",
+        horizon=120,
+        episodes=5,
+        steps=150,
+        noise=(0.1, 0.01),
+        kicks=(0.0, 0.005),
+        hold=8,
+        rough=lambda h, r: [-0.5 * h - 8 * r],
+        excitation=0.7,
+    ),
+    "crane": Rig(
+        {"trolley": (-1, 1), "sway": (-0.1, 0.1), "swing": (-0.1, 0.1)},
+        {"pull": (-1, 1)},
+        lambda x, a, w, u: [0.6 * u - 0.1 * x, w, -4.9 * jnp.sin(a) - 0.1 * w - 0.5 * u],
+        period=0.1,
+        reward="-trolley**2 - 20*sway**2 - 0.05*pull**2",
+        horizon=100,
+        episodes=6,
+        steps=100,
+        noise=(0.005, 0.002, 0.01),
+        hold=5,
+    ),
+    "stiff-spring": Rig(
+        {"mm": (-3, 3), "mm_s": (-20, 20)},
+        {"volts": (-5, 5)},
+        lambda x, v, u: [v, -400 * x - 30 * x**3 - 4 * v + 250 * u],
+        period=0.01,
+        reward="-(mm - 1.5)**2 - 1e-4*mm_s**2 - 0.01*volts**2",
+        horizon=80,
+        episodes=6,
+        steps=100,
+        noise=(0.02, 0.5),
+        hold=3,
+    ),
+}
+
+GROUPS = {"tuning": TUNING, "held-out": HELD_OUT, "fresh": FRESH}

@@ -1,6 +1,6 @@
 """How right `evaluate --log` is, on cases of plant, log and controller whose truth is known.
 
-python -m benchmarks.trust tuning|held-out [RESULTS.json]
+python -m benchmarks.trust tuning|held-out|fresh [RESULTS.json]
 
 Cases that RESULTS.json holds already are not run again. All logs are scripted.
 """
@@ -26,6 +26,9 @@ HIDDEN = {
     "maglev": "-1e6*(gap - 0.01)**2 - 0.1*(amps - 1)**2",
     "van-der-pol": "-x**2 - 0.1*force**2",
     "double-well": "-(x - 1)**2 - 0.1*force**2",
+    "fan-and-plate": "-(tilt - 0.55)**2 - 0.02*(duty - 0.6)**2",
+    "ship": "-heading**2 - 0.05*rudder**2",
+    "stiff-spring": "-(mm - 1.5)**2 - 0.01*volts**2",
 }
 
 
@@ -132,7 +135,7 @@ def summarise(rows):
 
 def main(group, saved=None):
     rows = json.loads(Path(saved).read_text()) if saved and Path(saved).exists() else []
-    for name, rig in {"tuning": rigs.TUNING, "held-out": rigs.HELD_OUT}[group].items():
+    for name, rig in rigs.GROUPS[group].items():
         if name not in {row["plant"] for row in rows}:
             rows += cases(name, rig)
             jax.clear_caches()

@@ -1,6 +1,6 @@
 """Default `learn` on small plants: its cost beside the best known, its estimate beside the truth.
 
-python -m benchmarks.unseen_plants [tuning|held-out] [LOGS_PER_PLANT]
+python -m benchmarks.unseen_plants [tuning|held-out|fresh] [LOGS_PER_PLANT]
 """
 
 import sys
@@ -55,7 +55,7 @@ def truth(rig, result):
 
 def main(group="held-out", logs="3"):
     print("plant            log  cost/best  estimate     truth  error  covered  trusted  seconds")
-    for name, rig in {"tuning": rigs.TUNING, "held-out": rigs.HELD_OUT}[group].items():
+    for name, rig in rigs.GROUPS[group].items():
         best = None
         for seed in range(int(logs)):
             log = rigs.record(rig, seed)

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from benchmarks import prediction
+from benchmarks import prediction, rigs
 from loopfit import read_log
 from loopfit.models.fit import fit_log
 
@@ -38,3 +40,9 @@ def test_the_step_response_is_found_through_noise(name):
 def test_a_lag_is_found_in_two_thirds_of_a_slow_log(data, name, most):
     # A model without the lag is 11 and 216 degrees off.
     assert prediction.compare(name)[0].max() < most
+
+
+def test_a_higher_order_does_not_stand_in_for_a_bend():
+    rig = replace(rigs.HELD_OUT["double-well"], reward="-x**2", seen=1)
+    fit = fit_log(rigs.record(rig, 103), np.random.default_rng(0))
+    assert (fit.dynamics.family, fit.dynamics.best.lags.order) == ("nonlinear", 2)

@@ -48,8 +48,18 @@ def fit_hidden(coordinates: Coordinates, steps: Steps, rng: np.random.Generator)
             break
     linear = min(fits, key=_score)
     # A higher order may only be imitating friction.
-    best = next(fit for fit in fits if _score(fit) < _score(linear) + 5 * ORDER_PRICE)
-    chance = _chance(coordinates, steps)
+    at = next(i for i, fit in enumerate(fits) if _score(fit) < _score(linear) + 5 * ORDER_PRICE)
+    best = _bent(course, fits[at], rng)
+    # Or a bend. A state that is not there would start runs off with a force that is not there.
+    if best is not fits[at] and at >= 2:
+        best = min(best, _bent(course, fits[at - 1], rng), key=_score)
+    best = min(linear, best, key=_score)
+    return _finished(course, best, "linear" if any(best is fit for fit in fits) else "nonlinear")
+
+
+def _bent(course: Course, best: Polished, rng: np.random.Generator) -> Polished:
+    """With friction and nonlinear terms, for as long as they pay."""
+    chance = _chance(course.coordinates, course.steps)
     for grow in (_with_friction, *[_with_terms] * ROUNDS):
         larger = _fitted(course, grow(course, best.guess, rng))
         price = BEND_PRICE + max(larger.optimism - best.optimism, 0)
@@ -58,8 +68,7 @@ def fit_hidden(coordinates: Coordinates, steps: Steps, rng: np.random.Generator)
             best = larger
         elif grow is _with_terms:
             break
-    best = min(linear, best, key=_score)
-    return _finished(course, best, "linear" if any(best is fit for fit in fits) else "nonlinear")
+    return best
 
 
 def outdone(coordinates: Coordinates, plain: DynamicsFit) -> bool:
