@@ -46,6 +46,7 @@ class Task:
     charge: float  # for each step that is left after a failure
     starts_from: str
     horizon_from: str
+    left_out: float = 0.0  # the share of the starts that `starts` stands for, and does not hold
 
     @property
     def weights(self) -> np.ndarray:
@@ -140,10 +141,11 @@ def define_task(
         starts = log.states[log.first] if episodic else log.states
         if keep is not None and np.any(inside := (np.clip(starts, *keep) == starts).all(axis=1)):
             starts = starts[inside]
+    left_out = 0.0 if starts_from == "rows" else max(0.0, 1 - MOST_STARTS / len(starts))
     if len(starts) > MOST_STARTS:
         starts = starts[np.random.default_rng(0).choice(len(starts), MOST_STARTS, replace=False)]
     whole = horizon if horizon == math.inf else int(horizon)
-    return Task(starts, whole, discount, failure_charge(log), starts_from, horizon_from)
+    return Task(starts, whole, discount, failure_charge(log), starts_from, horizon_from, left_out)
 
 
 def failure_charge(log: Log) -> float:

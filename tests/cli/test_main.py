@@ -87,6 +87,16 @@ def test_evaluate_takes_several_logs_and_a_table_of_starts(run, here):
     assert "Estimated return: -2.551" in out
 
 
+def test_a_users_controller_against_a_saved_one_with_a_report(run, here):
+    linear_law(1.0).save("a")
+    (here / "mine.py").write_text("def idle(observation):\n    return 0.0\n")
+    both = ["evaluate", "mine.py:idle", "--against", "a", "--log", "log.csv", "--report"]
+    code, out, _ = run(*both, "a.html", "--json")
+    assert (code, json.loads(out)["better"]) == (0, False)
+    assert "mine.py:idle" in (here / "a.html").read_text()
+    assert "is an input" in run(*both, "mine.py")[2]
+
+
 def test_inspect_prints_identifiers_and_writes_a_signal(run, here):
     code, out, _ = run("inspect", "log.csv", *LEARN[2:6], "--limits", "u=-1:2", "--out", "play.csv")
     assert code == 0

@@ -55,6 +55,7 @@ def test_a_runaway_controller_gets_a_bad_untrusted_estimate():
     result = evaluate(linear_law(0.1), log, horizon=200)
     assert not result.estimate.trusted
     assert result.estimate.high < 50 * result.log_return
+    assert any("diverges" in doubt for doubt in result.estimate.doubts)
     assert "no improvement" in result.warnings[-1]
 
 
@@ -170,3 +171,42 @@ def test_on_a_plant_two_controllers_meet_the_same_episodes():
 def test_a_users_controller_that_goes_wrong(controller, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(controller, first_order_log(), starts=[[1.001]])
+
+
+def test_state_in_a_class_attribute_is_refused():
+    class Shared:
+        totals = [0.0]  # noqa: RUF012
+
+        def __call__(self, observation):
+            self.totals[0] += observation[0]
+            return -self.totals[0]
+
+    with pytest.raises(InputError, match="keeps state"):
+        evaluate(Shared, first_order_log(), starts=[[1]])
+
+
+def sweep(count, pushed=0.0):
+    """Episodes of x' = 0.9x + 0.1(u + d) from ever further out, where d is `pushed` times x0."""
+    rng, rows = np.random.default_rng(0), []
+    for episode, x in enumerate(firsts := np.linspace(0.01, 2, count) * (-1) ** np.arange(count)):
+        for u in rng.uniform(-6, 6, 11):
+            rows.append((episode, x, u, pushed * firsts[episode]))
+            x = 0.9 * x + 0.1 * (u + rows[-1][-1])
+    return dict(zip(("episode", "x", "u", "d"), np.transpose(rows), strict=True)), firsts
+
+
+@pytest.mark.parametrize("count", [200, 450])
+def test_every_start_counts_or_the_interval_allows_for_it(count):
+    columns, firsts = sweep(count)
+    log = read_log(columns, state="x", action="u", reward="-x^2")
+    estimate = evaluate(lambda x: -x, log).estimate
+    exact = -np.mean(firsts**2) * (1 - 0.64**10) / 0.36
+    assert 1.15 * exact < estimate.low < exact < estimate.high < 0.85 * exact
+
+
+def test_a_start_meets_its_own_disturbance():
+    columns, firsts = sweep(40, pushed=2.0)
+    log = read_log(columns, state="x", action="u", disturbance="d", reward="-x^2")
+    # u = -x and d = 2 x0 hold x at x0.
+    estimate = evaluate(lambda seen: -seen[0], log).estimate
+    assert estimate.value == pytest.approx(-10 * np.mean(firsts**2), rel=0.01)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -303,7 +304,7 @@ def _report(result: Any, path: Path | None) -> list[str]:
         return []
     from loopfit.report.page import write_report
 
-    write_report(result, path)
+    write_report(result, path, shlex.join(["loopfit", *sys.argv[1:]]))
     return [f"Saved {path}"]
 
 

@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,7 @@ class UserController:
         return replace(self, actions=actions)
 
     def start(self, batch: int) -> Callable[[np.ndarray], np.ndarray]:
-        with blamed("The controller"):
-            code: Any = self.code
-            copies: list[Any] = [
-                code() if inspect.isclass(code) else copy.deepcopy(code) for _ in range(batch)
-            ]
+        copies, ticks = [self._fresh() for _ in range(batch)], count(1)
         first: list[np.ndarray] = []
 
         @blamed("The controller")
@@ -62,12 +59,17 @@ class UserController:
             given = np.array(observations, dtype=float)  # a copy, which the code may change
             answers = [call(each) for call, each in zip(copies, given, strict=True)]
             actions = self._checked(answers, observations)
-            if not self.remembers:
-                first[:] = first or [np.array(observations[0], dtype=float), actions[0]]
-                self._check_forgets(*first)
+            first[:] = first or [np.array(observations[0], dtype=float), actions[0]]
+            if next(ticks).bit_count() == 1:  # ever more rarely
+                self._check_apart(*first)
             return actions
 
         return step
+
+    @blamed("The controller, which must be made with no arguments,")
+    def _fresh(self) -> Any:
+        code: Any = self.code
+        return code() if inspect.isclass(code) else copy.deepcopy(code)
 
     def _checked(self, answers: list[Any], observations: np.ndarray) -> np.ndarray:
         shape = (len(answers), len(self.actions))
@@ -82,12 +84,12 @@ class UserController:
                 )
         return np.array(rows)
 
-    def _check_forgets(self, observation: np.ndarray, action: np.ndarray) -> None:
-        """Runs are interleaved, so a function with a global integral would mix them up."""
-        if not np.allclose(_numbers(self.code(observation.copy()), action.shape), action):
+    def _check_apart(self, observation: np.ndarray, action: np.ndarray) -> None:
+        """Runs are interleaved, so an integral that they share would mix them up."""
+        if not np.allclose(_numbers(self._fresh()(observation.copy()), action.shape), action):
             raise InputError(
-                "The controller gave two actions for one observation, so it keeps state or draws "
-                "random numbers. Write it as a class with __call__, which each run makes anew."
+                "The controller gave two first actions for one observation, so it keeps state "
+                "between runs or is random. Write it as a class that sets its state in __init__."
             )
 
 

@@ -72,7 +72,7 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     if np.any(over & ~last):
         notes.append(
             f"{np.sum(over & ~last)} rows of {table.source} were left out, since the task had "
-            "already ended there by --terminal or --fail."
+            "already ended there by --terminal or --fail. What follows them starts a new episode."
         )
     terminated = (ended != 0) | (failed != 0)
     keep = complete & ~over & (measured | marked)

@@ -76,7 +76,9 @@ def predicted(judge: Judge, runs: Runs) -> Figure:
     for name, targets in zip(roles.track, judge.targets.T, strict=True):
         columns[..., names.index(name)] -= targets[:, None]
         names[names.index(name)] = f"{name}, less its setpoint"
-    columns = np.where(runs.running[..., None], columns, np.nan).reshape(-1, *columns.shape[2:])
+    columns = np.where((runs.running & ~runs.stopped)[..., None], columns, np.nan).reshape(
+        -1, *columns.shape[2:]
+    )
     return bands({name: columns[..., i] for i, name in enumerate(names)}, judge.fit.log.period)
 
 

@@ -29,15 +29,20 @@ class Section(NamedTuple):
     figure: Figure
 
 
-def write_report(result: Inspection | LogOutcome | PlantOutcome | Trained, path: PathLike) -> None:
-    """For what `inspect`, `learn`, `evaluate` or `train` gave."""
+def write_report(
+    result: Inspection | LogOutcome | PlantOutcome | Trained, path: PathLike, about: str = ""
+) -> None:
+    """For what `inspect`, `learn`, `evaluate` or `train` gave. `about` says where it came from."""
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     templates.filters["picture"] = _picture
     with matplotlib.rc_context(_STYLE):
         page = templates.get_template("page.html.jinja").render(
-            summary=words.summary(result), warnings=result.warnings, sections=_sections(result)
+            about=about,
+            summary=words.summary(result),
+            warnings=result.warnings,
+            sections=_sections(result),
         )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -70,12 +75,12 @@ def _sections(result: Inspection | LogOutcome | PlantOutcome | Trained) -> list[
         Section(
             "Predicted runs",
             "The median, and the band that holds 90% of runs over all starts and models. One run "
-            "is drawn thin.",
+            "is drawn thin. A run that ends, fails or diverges is drawn no further.",
             figures.predicted(judge, runs),
         ),
         Section(
             "Control surface",
-            "The first action, over the two readings that move it most. The others are at their "
+            "The first action, over the one or two readings that move it most. Any others are at their "
             "logged medians.",
             figures.surface(judge, result.law),
         ),

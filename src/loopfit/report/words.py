@@ -190,13 +190,12 @@ def _trained(result: Trained) -> Summary:
 def _compared(comparison: Comparison | None) -> list[str]:
     if comparison is None:
         return []
-    outcome = {
-        True: "The first is better",
-        False: "The first is worse",
-        None: "Neither is clearly better",
-    }
+    unclear = (
+        "Neither is clearly better" if comparison.difference.trusted else "Cannot compare them"
+    )
+    outcome = {True: "The first is better", False: "The first is worse", None: unclear}
     return [
-        f"The other controller: {_judged(comparison.other)}",
+        f"The one in --against: {_judged(comparison.other)}",
         f"{outcome[comparison.better]}. The difference: {_judged(comparison.difference)}",
     ]
 

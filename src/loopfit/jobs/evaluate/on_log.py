@@ -14,7 +14,7 @@ from loopfit.jobs.drive import Subject
 from loopfit.jobs.outcome import Comparison, LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import slowed
-from loopfit.methods.value.judge import RUNS, Judge
+from loopfit.methods.value.judge import Judge
 from loopfit.methods.value.laws import Law
 from loopfit.methods.value.verdict import verdict
 from loopfit.models.assemble import assemble
@@ -57,8 +57,6 @@ def on_log(
 
     fit = fit_log(log, rng)
     task = define_task(log, fit.settling, starts, horizon, discount, envelope.keep)
-    if len(saved) < len(subjects) and starts is None:
-        task = replace(task, starts=task.starts[:RUNS])  # Python is called for every step
     judge = Judge(fit, assemble(fit, task, envelope, rng)[1], task, envelope, len(task.weights))
     progress("Fitting models", 1)
     progress("Estimating", 0)

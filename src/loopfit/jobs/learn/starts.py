@@ -8,7 +8,7 @@ from loopfit.controller.pipeline import Parameters
 from loopfit.models.coordinates import spread
 from loopfit.models.fit import Fit
 from loopfit.models.plant import Model
-from loopfit.task import FEW_STARTS
+from loopfit.task import FEW_STARTS, Task
 
 STARTS = 4096
 TRIAL_STEPS = 100
@@ -16,7 +16,7 @@ REST_GUESSES = 8
 
 
 def training_starts(
-    fit: Fit, model: Model, regulator: Parameters, rng: np.random.Generator
+    fit: Fit, task: Task, model: Model, regulator: Parameters, rng: np.random.Generator
 ) -> np.ndarray:
     """The task's starts, logged rows, and starts with some readings moved anywhere in the log."""
     count = len(fit.coordinates.centre)
@@ -33,7 +33,8 @@ def training_starts(
     fair = _recoverable(fit, model, regulator, moved)
     share[fair] = moved[fair]
     if len(rests := _rests(fit, model)):
-        drawn[2::8] = rng.choice(rests, STARTS // 8)
+        every = 8 if task.starts_from == "rows" else 32  # rows say nothing of where runs begin
+        drawn[2::every] = rng.choice(rests, STARTS // every)
     if model.keep is not None and np.any(
         inside := model.breach(fit.coordinates.decode(drawn)) == 0
     ):

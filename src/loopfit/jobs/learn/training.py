@@ -53,7 +53,7 @@ class Training:
         scale = float(rewards.std()) if np.ptp(rewards) else abs(rewards[0] - task.charge)
         frame, glimpses = build_frame(fit, model, envelope, history, rng)
         frame, first = first_law(fit, frame, glimpses)
-        starts = training_starts(fit, model, Parameters(frame, first), rng)
+        starts = training_starts(fit, task, model, Parameters(frame, first), rng)
         scenarios = unsettled(envelope.setpoints, envelope.limits, len(starts), rng)
         pool = model.start(starts, np.arange(len(starts)) * 997, scenarios)
         weights = _step_weights(fit, task, int(model.hold)) / scale

@@ -173,13 +173,20 @@ class FiniteMDP:
 
 
 def _array(name: str, given: Any, shape: tuple[int | None, ...]) -> np.ndarray:
-    array = np.array(given, dtype=float)
+    try:
+        array = np.array(given, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"`{name}` must be an array of numbers, with rows of one length."
+        ) from None
+    if not np.isfinite(array).all():
+        raise InputError(f"`{name}` holds a number that is not finite.")
     fits = array.ndim == len(shape) and all(
         size in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
     )
-    if not fits or not array.size or not np.isfinite(array).all():
+    if not fits or not array.size:
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
-        raise InputError(f"`{name}` must be finite, of shape ({wanted}), but is {array.shape}.")
+        raise InputError(f"`{name}` must have shape ({wanted}), but is {array.shape}.")
     return array
 
 

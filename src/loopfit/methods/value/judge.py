@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy.spatial import KDTree
 
 from loopfit.envelope import Envelope
 from loopfit.methods.value.laws import Law, run_on_rivals
@@ -42,6 +43,9 @@ class Judge:
         rivals = replace(self.rivals, prices=prices, noise=self.rivals.noise * np.float32(loudness))
         # Every controller meets the same noise.
         places = np.random.default_rng(0).integers(2**20, size=(models, len(starts.place)))
+        if self._replays:
+            turn = self.rivals.disturbances.shape[1]
+            places = starts.place + turn * (places % 1000)
         parts = []
         for first in range(0, len(starts.place), RUNS):
             rows = slice(first, first + RUNS)
@@ -54,6 +58,11 @@ class Judge:
         """[runs, tracked]: the setpoints of the task's runs."""
         return self._cases[1].targets[:, 0]
 
+    @property
+    def _replays(self) -> bool:
+        """A logged start meets the disturbances that followed it."""
+        return bool(self.fit.log.roles.disturbance) and self.task.starts_from != "given"
+
     @cached_property
     def _cases(self) -> tuple[np.ndarray, Scenario]:
         """Each run's start, and its setpoints. Few starts meet several noises and setpoints."""
@@ -65,7 +74,9 @@ class Judge:
 
     def task_runs(self, law: Law, loudness: Any = 1.0) -> Runs:
         (which, cases), model = self._cases, jax.tree.map(itemgetter(0), self.rivals)
-        whole = self.runs(law, model.start(model.starts[which], which, cases), Prices(), loudness)
+        rows = KDTree(self.fit.log.states).query(self.task.starts)[1] if self._replays else which
+        starts = model.start(model.starts[which], rows[which], cases)
+        whole = self.runs(law, starts, Prices(), loudness)
         return Runs(*(array[:, :, : len(self.task.weights)] for array in whole))
 
     def estimate(self, law: Law) -> Estimate:
@@ -81,6 +92,10 @@ class Judge:
         found = survey(self.fit, runs, np.outer(shares, weights) / len(runs.rewards))
         doubts = [*self.fit.doubts, *found.doubts]
         slack = LEAST_WIDTH * self.stake(value) + abs(found.bias)
+        # Some of the starts, or a few histories of a disturbance, are a sample of them all.
+        unseen = 1.0 if self._replays else self.task.left_out
+        by_run = np.median(np.nan_to_num(runs.rewards) @ weights, axis=0)
+        slack = np.hypot(slack, 1.645 * by_run.std() * np.sqrt(unseen / len(self.task.starts)))
         low, high = value - np.hypot(value - low, slack), value + np.hypot(high - value, slack)
         if max(value - low, high - value) > WIDEST * abs(value):
             formula = " Give the reward as a formula, or record" if self.fit.rewards else " Record"

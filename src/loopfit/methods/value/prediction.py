@@ -54,7 +54,7 @@ def learn_values(
     rule, rng = named(method, PREDICTION), seeded(seed)
     rule = rule if beta is None else rule._replace(beta=beta)
     if min(runs, every) < 1 or steps < 1 or steps % min(every, steps):
-        raise InputError("`steps` must be a whole multiple of `every`, and `runs` 1 or more.")
+        raise InputError("`steps` must be below `every` or a multiple of it, and `runs` 1 or more.")
     count, every = problem.features.shape[1], min(every, steps)
     critics = stack([Critic.fresh(count, 1, hidden, h_hidden, rng) for _ in range(runs)])
     if problem.first_weights is not None and not hidden:

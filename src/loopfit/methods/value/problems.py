@@ -56,6 +56,8 @@ def boyan() -> Problem:
 
 def kolter(first: float = 0.684, misfit: float = 0.01) -> Problem:
     """Kolter's pair. Near this share of time in the `first` state, TD's fixed point is far off."""
+    if not 0 <= first <= 1:
+        raise InputError(f"`first` is a share of the time, from 0 to 1, not {first}.")
     mdp = FiniteMDP(np.tile(np.eye(2), (2, 1, 1)), [[-0.01475] * 2, [0.03525] * 2], 0.99)
     features = np.array([[1], [1.05 + misfit]])
     return Problem(mdp, features, _everywhere(2, 0.5, 0.5), _everywhere(2, first, 1 - first))

@@ -43,14 +43,19 @@ def survey(fit: Fit, runs: Runs, weights: np.ndarray) -> Survey:
     bias = np.mean((fit.reward_errors[rows] * ~runs.stopped[at])[:DRAWS]) * live.sum()
     by_steps, by_cost = outside.reshape(2, -1).mean(axis=1)
     by_cost *= min(1, costs.sum() / (abs(np.nan_to_num(runs.rewards).ravel() @ live) + 1e-300))
-    doubts = []
+    doubts, diverged = [], runs.stopped[..., -1].mean()
+    if diverged > MOST_OUTSIDE and not fit.log.roles.fail:
+        doubts.append(
+            f"The loop diverges in {diverged:.0%} of the predicted runs. They are stopped far "
+            "outside the log, so the true return may be much worse."
+        )
     if by_steps > MOST_OUTSIDE or by_cost > 2 * MOST_OUTSIDE:
         where = _where(
             fit, int(np.bincount(blame[outside]).argmax()), states[outside], drives[outside]
         )
         doubts.append(
             f"The runs go where the log has no data ({by_steps:.0%} of steps, {by_cost:.0%} of the "
-            f"cost), mostly in {where}. Record there and learn again."
+            f"cost), mostly in {where}. Record there."
         )
     return Survey(doubts, float(bias), _loudness(fit, places[:DRAWS]))
 
@@ -80,10 +85,9 @@ def _where(fit: Fit, blamed: int, states: np.ndarray, drives: np.ndarray) -> str
     column = columns[blamed]
     low, high = np.quantile(np.c_[coordinates.decode(states), drives][:, column], [0.05, 0.95])
     logged = np.c_[log.states, log.drives][:, column]
-    return (
-        f"'{names[column]}': there it is {low:.4g} to {high:.4g}, and in the log "
-        f"{logged.min():.4g} to {logged.max():.4g}"
-    )
+    values = [f"{value:.4g}" for value in np.unique(logged)]
+    known = f"only {' or '.join(values)}" if len(values) <= 5 else f"{values[0]} to {values[-1]}"
+    return f"'{names[column]}': there it is {low:.4g} to {high:.4g}, and in the log {known}"
 
 
 def _loudness(fit: Fit, places: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from loopfit.task import Estimate, Task
 # The two checks outvote the model if both lie on one side of its interval, by this share of the
 # return.
 APART = 0.5
+NOISY = 0.03  # of a reading's standard deviation
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ def verdict(judge: Judge, law: Law, by_model: Estimate | None = None) -> Verdict
     bellman, critic = _checks(judge.fit, judge.task, law)
     if not outvoted(estimate, bellman, critic):
         return Verdict(estimate, bellman, critic)
+    if judge.fit.dynamics.best.noise[1].max() > NOISY:
+        remark = "The last two take the sensors' noise for real motion, so they do not count."
+        return Verdict(estimate, bellman, critic, remark)
     # Regressions blur a sharp law. How much shows on a log for which the model is exactly right.
     blurs = np.subtract(_checks(_as_modelled(judge.fit), judge.task, law), estimate.value)
     if not outvoted(estimate, *([bellman, critic] - blurs)):
