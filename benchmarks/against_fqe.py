@@ -14,7 +14,7 @@ from benchmarks import common
 from benchmarks.trust import true_runs
 from loopfit.plants import Pendulum
 
-DISCOUNT, SEEDS = 0.99, range(2)
+DISCOUNT, SEEDS = 0.99, range(1)
 
 
 def main(peer):

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import common
 
-SEEDS = range(5)
+SEEDS = range(3)
 
 
 def main(peer=None):

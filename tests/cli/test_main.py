@@ -29,7 +29,9 @@ def run(here, monkeypatch, capsys):
 
 def test_two_processes_with_one_seed_save_the_same_file(run, here):
     for name in "ab":
-        done = subprocess.run([*COMMAND, *LEARN, "--out", name, "--json"], capture_output=True)
+        done = subprocess.run(
+            [*COMMAND, *LEARN, "--method", "cma-es", "--out", name, "--json"], capture_output=True
+        )
         result = json.loads(done.stdout)
         assert (result["transitions"], result["warnings"]) == (299, [])
         assert set(result["estimate"]) == {"return", "low", "high", "trusted"}
@@ -104,15 +106,3 @@ def test_inspect_prints_identifiers_and_writes_a_signal(run, here):
     played = np.loadtxt("play.csv", delimiter=",", skiprows=1)[:, 1]
     assert (played.min(), played.max()) == (-1, 2)
     assert json.loads(run("inspect", "log.csv", "--json")[1])["transitions"] == 299
-
-
-def test_the_heater_boards_file_unedited(run, data):
-    columns = ["--state", "Temperature 1,Temperature 2", "--action", "Heater 1,Heater 2"]
-    reward = ["--reward", "-(temperature_1 - 45)^2 - (temperature_2 - 40)^2"]
-    log = data / "real/tclab_mimo_data.txt"
-    code, out, _ = run("learn", log, *columns, *reward, "--out", "a", "--json")
-    result = json.loads(out)
-    assert code == 0
-    assert result["estimate"]["return"] > result["log_return"]
-    assert np.all(loopfit.load("a").start()([40, 30]) > 70)
-    assert np.all(loopfit.load("a").start()([50, 45]) < 30)

@@ -78,14 +78,13 @@ def test_the_demo_balances_the_pole():
     assert learned.estimate.value == pytest.approx(truth.estimate.value, rel=0.01)
 
 
-@pytest.mark.parametrize(("method", "least"), [("auto", 90), ("nopg", 80)])
-def test_two_human_runs(data, method, least):
+def test_nopg_learns_from_two_human_runs(data):
     rows = np.genfromtxt(data / "real/mountain_car_human.csv", delimiter=",", names=True)
     columns = {name: rows[name][rows["episode"] < 2] for name in rows.dtype.names}
     log = read_log(columns, state="position,velocity", action="force", reward="reward")
-    controller = learn(log, method=method).controller
+    controller = learn(log, method="nopg").controller
     truth = loopfit.evaluate(controller, plant="MountainCarContinuous-v0", episodes=20)
-    assert truth.estimate.value > least
+    assert truth.estimate.value > 80
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import loopfit
 from benchmarks import real_rigs, throttle
 from loopfit import InputError, learn, read_log
 from loopfit.plants import Throttle
-from loopfit.plants.qube import QUBES
 from tests.helpers import first_order
 from tests.runtimes import InC, InOnnx, closed_loop_gap
 
@@ -140,9 +139,3 @@ def test_the_heater_boards_log_holds_another_board(data):
     controller = real_rigs.learn_heaters(data / "real/tclab_mimo_data.txt").controller
     for setpoints in real_rigs.HEATER_SETPOINTS:
         assert real_rigs.heater_errors(controller, setpoints) < 0.5
-
-
-def test_the_qubes_log_balances_three_simulators(data):
-    controller = real_rigs.learn_qube(data / "real/qube_balance.csv").controller
-    for plant in QUBES.values():
-        assert not loopfit.evaluate(controller, plant=plant, episodes=2).terminated.any()

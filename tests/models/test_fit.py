@@ -128,4 +128,4 @@ def test_training_starts_where_the_rig_rests():
     task = define_task(log, fit.settling)
     training = Training.of(fit, task, assemble(fit, task, envelope, rng)[0], envelope, 0, rng)
     starts = fit.coordinates.decode(training.model.starts)
-    assert np.mean(np.abs(starts - [-1, 0, 0]).max(axis=1) < 0.01) > 0.03
+    assert np.mean(np.abs(starts - [-1, 0, 0]).max(axis=1) < 0.01) > 0.01

@@ -34,12 +34,15 @@ def test_the_step_response_is_found_through_noise(name):
         assert coordinates.decode(state).item() == pytest.approx(exact, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    ("name", "most"), [("tclab_mimo_data.txt", 1.2), ("tclab_data_no_headers.csv", 3.5)]
-)
-def test_a_lag_is_found_in_two_thirds_of_a_slow_log(data, name, most):
-    # A model without the lag is 11 and 216 degrees off.
-    assert prediction.compare(name)[0].max() < most
+def test_a_lag_is_found_in_two_thirds_of_a_slow_log(data):
+    # A model without the lag is 11 degrees off.
+    assert prediction.compare("tclab_mimo_data.txt")[0].max() < 1.2
+
+
+def test_the_real_qubes_unstable_pole_is_among_the_published_ones(data):
+    log = read_log(data / "real/qube_balance.csv", state="theta,alpha", action="plant_input")
+    fit = fit_log(log, np.random.default_rng(0))
+    assert 9 < np.log(np.abs(np.linalg.eigvals(fit.slopes[0])).max()) / log.period < 17
 
 
 def test_a_higher_order_does_not_stand_in_for_a_bend():

@@ -80,7 +80,8 @@ def _sections(result: Inspection | LogOutcome | PlantOutcome | Trained) -> list[
         ),
         Section(
             "Control surface",
-            "The first action, over the one or two readings that move it most. Any others are at their "
+            "The first action, over the one or two readings that move it most. Any others "
+            "are at their "
             "logged medians.",
             figures.surface(judge, result.law),
         ),
