@@ -25,7 +25,7 @@ class Line(gymnasium.Env):
 def test_on_an_environment_every_step_is_counted():
     env = Line()
     result = train(env, 4000, horizon=30)
-    assert 3900 < result.steps == env.steps <= 4000
+    assert 3600 < result.steps == env.steps <= 4000
     assert [result.controller.start()([x])[0] for x in (992, 1008)] == [1, -1]
     assert result.estimate.value > -60
 

@@ -26,7 +26,7 @@ from loopfit.task import Estimate, check_horizon, sample_mean
 LEAST_STEPS, MOST_STEPS = 100, 10**9
 # The shares of the steps that find the readings' units, pick among late controllers, and measure.
 PROBE, PICK, MEASURE = 0.04, 0.1, 0.06
-MOST_PROBED, MOST_CHECKED = 2_000, 50_000
+MOST_PROBED, MOST_CHECKED = 2_000, 20  # steps; episodes
 FINALISTS, RECENT = 4, 3
 DISCOUNT = 0.99
 REWARD_SIZE = 10  # rewards are divided by this many times their usual size, so values stay near 10
@@ -80,7 +80,8 @@ def train(
     runner = _Runner(episodes, limit or spec.horizon, rng)
     setting = runner.probe(int(np.clip(PROBE * steps, 20, MOST_PROBED)))
     roles = Roles(split_names(spec.state), split_names(spec.action))
-    picking, measuring = (min(int(share * steps), MOST_CHECKED) for share in (PICK, MEASURE))
+    most = MOST_CHECKED * runner.horizon
+    picking, measuring = (min(int(share * steps), most) for share in (PICK, MEASURE))
     picking *= picking >= 2 * runner.horizon
     probed = runner.steps
     learning = steps - probed - picking - measuring
@@ -122,7 +123,7 @@ def train(
         (runner.returns(c, min(share, until - runner.steps)), c) for c in finalists[:FINALISTS]
     ]
     _, controller = max(tried, key=lambda each: np.mean(each[0] or -np.inf))
-    measured = runner.returns(controller, min(steps - runner.steps, MOST_CHECKED))
+    measured = runner.returns(controller, min(steps - runner.steps, most))
     estimate = sample_mean(np.array(measured)) if measured else None
     if len(measured) < 5:
         warnings.append("Few steps were left to measure the result. Run `evaluate --plant`.")
@@ -153,7 +154,7 @@ class _Runner:
     def returns(self, controller: Controller, steps: int) -> list[float]:
         """Of as many episodes as are sure to fit, so that short ones are not favoured."""
         found, until = [], self.steps + steps
-        while until - self.steps >= self.horizon:
+        while until - self.steps >= self.horizon and len(found) < MOST_CHECKED:
             rows = self._episode(controller.start(1), self.horizon)
             found.append(float(sum(row.rewards[0] for row in rows)))
         return found
