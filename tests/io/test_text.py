@@ -48,6 +48,7 @@ FORMS = {
     "R's row names": "".join(
         f'"{i}",' * (i > 0) + line for i, line in enumerate(text().splitlines(True))
     ).encode(),
+    "a line of spaces": text().replace("\n5.0,", "\n   \n5.0,").encode(),
     "separator line": ("sep=;\n" + text(";")).encode(),
     "footer": (text() + "End of log\n,,\n,,\n").encode(),
     "text beside": text().replace("\n", ",note 1\n").encode(),
@@ -109,6 +110,7 @@ def test_a_late_decimal_is_not_rounded(tmp_path):
         (b'x,u\n994,2\n"1,013",3\n990,5\n', "decimals or thousands"),
         (b"x;u\n994;2\n1.013;3\n990;5\n", "from 994 to 1.013"),
         (b"x,u\n1,2\n3,4\n5,6\nu,x\n7,8\n9,1\n2,3\n", "a second header"),
+        (b"t,x,u\n0,1,2\nn/a,3,4\n2,5,6\n3,1,1\n", "row 2 of column 't' holds 'n/a'"),
         (b"x" + b",u" * 3000 + b"\n1" + b",2" * 3000, "2,000 columns"),
         (b"x,u\n1,5,2,5\n3,5,4,5\n", "decimal commas"),
         (bytes(range(256)), "not a text file"),

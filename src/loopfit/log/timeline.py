@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loopfit.errors import InputError, listing
-from loopfit.log.table import Table
+from loopfit.log.table import Table, is_number
 
 # A step in time that differs from the period by more than this share of it is a gap.
 GAP = 0.5
@@ -28,18 +28,20 @@ class Timeline(NamedTuple):
 def usual_time(table: Table, spare: list[str]) -> str | None:
     """The first column that is named like a time or holds clock times, and moves like one."""
     for name in spare:
-        if (_TIME.fullmatch(name) or name in table.clocks) and table.names.count(name) == 1:
-            cells = table.cells(name)[:10_000]
-            if cells.dtype.kind in "fiu" and len(cells) > 1:
-                steps = np.ma.masked_invalid(np.ma.diff(cells.astype(float))).compressed()
-                moves = steps[steps != 0]
-                if len(moves) < min(5, max(len(steps), 1)):
-                    continue
-                one_way = abs(np.sign(moves).mean()) >= 0.6
-                # A temperature named T may keep rising too, but not by even steps.
-                even = np.mean(np.abs(moves / (np.median(moves) or 1) - 1) <= GAP) > 0.7
-                if one_way and (even or table.headers[table.names.index(name)].strip() != "T"):
-                    return name
+        if not (_TIME.fullmatch(name) or name in table.clocks) or table.names.count(name) > 1:
+            continue
+        # A stray word must not hide the column: it is refused later, by its row.
+        times = np.array(
+            [c for c in np.ma.compressed(table.cells(name)[:5000]) if is_number(c)], float
+        )
+        steps = np.diff(times[np.isfinite(times)])
+        moves = steps[steps != 0]
+        if len(moves) < min(5, max(len(steps), 1)) or abs(np.sign(moves).mean()) < 0.6:
+            continue
+        # A temperature named T may keep rising too, but not by even steps.
+        even = np.mean(np.abs(moves / (np.median(moves) or 1) - 1) <= GAP) > 0.7
+        if even or table.headers[table.names.index(name)].strip() != "T":
+            return name
     return None
 
 

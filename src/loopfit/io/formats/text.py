@@ -81,6 +81,7 @@ def _table(cells: duckdb.DuckDBPyRelation, layout: Layout, source: str, cut: boo
         f"coalesce(trim(c{count}) != '', false)",
         " OR ".join(f"starts_with(c0, '{mark}')" for mark in COMMENTS),
     ]
+    flags[-1] += " OR (c1 IS NULL AND trim(c0, ' \t') = '')"  # a line of spaces
     short, overlong, remark, *columns = _fetch(cells, flags + numbers)
     short[-1] |= cut
     blank = np.all([np.ma.getmaskarray(column) for column in columns], axis=0)
