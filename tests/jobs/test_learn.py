@@ -82,8 +82,9 @@ def test_nopg_learns_from_two_human_runs(data):
     rows = np.genfromtxt(data / "real/mountain_car_human.csv", delimiter=",", names=True)
     columns = {name: rows[name][rows["episode"] < 2] for name in rows.dtype.names}
     log = read_log(columns, state="position,velocity", action="force", reward="reward")
-    controller = learn(log, method="nopg").controller
-    truth = loopfit.evaluate(controller, plant="MountainCarContinuous-v0", episodes=20)
+    result = learn(log, method="nopg")
+    assert result.estimate.trusted  # where a car goes after the flag is no divergence
+    truth = loopfit.evaluate(result.controller, plant="MountainCarContinuous-v0", episodes=20)
     assert truth.estimate.value > 80
 
 

@@ -43,7 +43,7 @@ def survey(fit: Fit, runs: Runs, weights: np.ndarray) -> Survey:
     bias = np.mean((fit.reward_errors[rows] * ~runs.stopped[at])[:DRAWS]) * live.sum()
     by_steps, by_cost = outside.reshape(2, -1).mean(axis=1)
     by_cost *= min(1, costs.sum() / (abs(np.nan_to_num(runs.rewards).ravel() @ live) + 1e-300))
-    doubts, diverged = [], runs.stopped[..., -1].mean()
+    doubts, diverged = [], np.mean((runs.stopped & runs.running)[..., -1])
     if diverged > MOST_OUTSIDE and not fit.log.roles.fail:
         doubts.append(
             f"The loop diverges in {diverged:.0%} of the predicted runs. They are stopped far "
