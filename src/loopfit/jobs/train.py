@@ -153,7 +153,8 @@ class _Runner:
 
     def returns(self, controller: Controller, steps: int) -> list[float]:
         """Of as many episodes as are sure to fit, so that short ones are not favoured."""
-        found, until = [], self.steps + steps
+        found: list[float] = []
+        until = self.steps + steps
         while until - self.steps >= self.horizon and len(found) < MOST_CHECKED:
             rows = self._episode(controller.start(1), self.horizon)
             found.append(float(sum(row.rewards[0] for row in rows)))
