@@ -44,7 +44,7 @@ class Learner(NamedTuple):
         count = len(batch.rewards)
         # One pass over both ends of the transitions is quicker than two.
         values, h = critic.with_errors(jnp.concatenate([batch.inputs, batch.next_inputs]))
-        taken = jax.nn.one_hot(batch.choices, values.shape[1])
+        taken = jax.nn.one_hot(batch.choices.astype(int), values.shape[1])
         value, h = (jnp.sum(each[:count] * taken, axis=1) for each in (values, h))
         onward = batch.discounts * self.worth(values[count:])
         return surrogate(self.rule, value, onward, h, batch.rewards, critic.h_head)
