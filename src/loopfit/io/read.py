@@ -50,10 +50,7 @@ def read_log(
     """
     columns = (split_names(state), split_names(action))
     others = (split_names(angle), split_names(disturbance), split_names(track))
-    return read_as(source, Roles(*columns, reward, terminal, fail, episode, time, *others))
-
-
-def read_as(source: Sources, roles: Roles) -> Log:
+    roles = Roles(*columns, reward, terminal, fail, episode, time, *others)
     return Log.from_tables(read_tables(source, roles.state + roles.drives), roles)
 
 

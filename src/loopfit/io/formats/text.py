@@ -76,12 +76,13 @@ def _table(cells: duckdb.DuckDBPyRelation, layout: Layout, source: str, cut: boo
     count = len(layout.headers)
     texts = [f"replace(c{i}, ',', '.')" if layout.decimal_comma else f"c{i}" for i in range(count)]
     numbers = [f"try_cast({text} AS DOUBLE)" for text in texts]
+    remarks = [f"starts_with(c0, '{mark}')" for mark in COMMENTS]
+    spaces = "(c1 IS NULL AND trim(c0, ' \t') = '')"
     flags = [
         f"c{layout.least - 1} IS NULL",
         f"coalesce(trim(c{count}) != '', false)",
-        " OR ".join(f"starts_with(c0, '{mark}')" for mark in COMMENTS),
+        " OR ".join([*remarks, spaces]),
     ]
-    flags[-1] += " OR (c1 IS NULL AND trim(c0, ' \t') = '')"  # a line of spaces
     short, overlong, remark, *columns = _fetch(cells, flags + numbers)
     short[-1] |= cut
     blank = np.all([np.ma.getmaskarray(column) for column in columns], axis=0)

@@ -106,12 +106,12 @@ def plan(
         return [climbs[0], placed, _climbing(training.hardened(), GENTLE, False)]
     if method == "cma-es" or len(training.frame.lags) or log.roles.disturbance:
         return [race, *climbs]
-    if method in CONTROL or (method == "auto" and training.frame.discrete.all()):
-        rule, logs = method if method in CONTROL else "qrc", {"": log}
-        if method == "auto":
-            logs[" on the model"] = resample(training.model, rng, training.frame.choices)
-        by_values = Trial(partial(_values, task, training, rule, logs), len(logs) * VALUE_UPDATES)
-        return [race, by_values, climbs[0]] if method == "auto" else [by_values]
+    if method in CONTROL:
+        return [Trial(partial(_values, task, training, method, {"": log}), VALUE_UPDATES)]
+    if method == "auto" and training.frame.discrete.all():
+        logs = {"": log, " on the model": resample(training.model, rng, training.frame.choices)}
+        by_values = Trial(partial(_values, task, training, "qrc", logs), len(logs) * VALUE_UPDATES)
+        return [race, by_values, climbs[0]]
     kernels = _kernels(log, "", NOPG_BANDWIDTHS[: 1 if len(log) > 50_000 else None])
     if bandwidth is not None:
         kernels = [Kernel(log, Bandwidths(bandwidth, bandwidth), "")]
@@ -237,8 +237,8 @@ def _values(
 ) -> Iterator[tuple[int, Candidate]]:
     frame, discount = training.frame, _discount(task, training)
     for where, whole in logs.items():
-        log = whole.take(np.flatnonzero((whole.actions[:, None] == frame.choices).all(2).any(1)))
-        choices = (log.actions[:, None] == frame.choices).all(axis=2).argmax(axis=1)
+        rows, choices = np.nonzero((whole.actions[:, None] == frame.choices).all(axis=2))
+        log = whole.take(rows)
         now, then = (scaled(frame, states) for states in (log.states, log.next_states))
         rewards = _rewards(task, training, log) * VALUE_SCALE
         data = Batch(now, choices, rewards, discount * ~log.terminated, then)

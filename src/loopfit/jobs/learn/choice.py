@@ -62,20 +62,19 @@ def pick(judge: Judge, judged: list[Judged]) -> tuple[list[Judged], str]:
     if len(ranked) == 1:
         return ranked, "it was the only candidate"
 
-    def near(share: float) -> list[Judged]:
-        return [each for each in sound if each.score >= winner.score - share * stake]
+    def near(among: list[Judged], share: float) -> list[Judged]:
+        return [each for each in among if each.score >= winner.score - share * stake]
 
-    sound = ranked
-    fewest = min(len(each.flaws) for each in near(FOR_SOUNDNESS))
+    fewest = min(len(each.flaws) for each in near(ranked, FOR_SOUNDNESS))
     sound = [each for each in ranked if len(each.flaws) <= fewest]
     if sound[0] is not winner:
         winner, reason = sound[0], "those that scored higher are more fragile"
-    trusted = [each for each in near(FOR_TRUST) if each.estimate.trusted]
+    trusted = [each for each in near(sound, FOR_TRUST) if each.estimate.trusted]
     if trusted and not winner.estimate.trusted:
         winner, reason = trusted[0], "it did nearly as well as the best, and the log supports it"
     linear = [
         each
-        for each in near(FOR_SIMPLICITY)
+        for each in near(sound, FOR_SIMPLICITY)
         if not each.candidate.parameters.weights.hidden
         and each.estimate.trusted >= winner.estimate.trusted
     ]

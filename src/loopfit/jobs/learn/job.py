@@ -39,8 +39,12 @@ class Learned(LogOutcome):
     controller: Controller
     candidates: list[Judged]  # the winner first
     reason: str  # why it won
-    responses: list[Response]  # to a step in each setpoint
     interrupted: bool
+
+    @property
+    def responses(self) -> list[Response]:
+        """To a step in each setpoint."""
+        return self.candidates[0].responses
 
     @property
     def warnings(self) -> list[str]:
@@ -118,7 +122,7 @@ def learn(
     trials = plan(method, samples, task, training, bandwidth, updates, rng)
     judged, interrupted = _run(trials, lambda c: judge_candidate(judge, training, c), rng, progress)
     ranked, reason = pick(judge, judged)
-    winner, estimate, _, responses, flaws = ranked[0]
+    winner, estimate, *_, flaws = ranked[0]
     final = (
         Verdict(estimate, remark="Ctrl-C came before the last two.")
         if interrupted
@@ -143,7 +147,6 @@ def learn(
         controller=Controller(winner.parameters, log.roles, log.period, origin),
         candidates=ranked,
         reason=reason,
-        responses=responses,
         interrupted=interrupted,
     )
 

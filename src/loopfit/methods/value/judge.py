@@ -84,17 +84,19 @@ class Judge:
         shares = 1 / (len(self.task.starts) * np.bincount(which)[which])
 
         def returns(runs: Runs) -> np.ndarray:
-            return np.nan_to_num(runs.rewards) @ weights @ shares
+            """[models, runs]"""
+            return np.nan_to_num(runs.rewards) @ weights
 
         runs = self.task_runs(law)
-        samples = returns(runs)
+        totals = returns(runs)
+        samples = totals @ shares
         low, value, high = np.quantile(samples, [0.05, 0.5, 0.95])
         found = survey(self.fit, runs, np.outer(shares, weights) / len(runs.rewards))
         doubts = [*self.fit.doubts, *found.doubts]
         slack = LEAST_WIDTH * self.stake(value) + abs(found.bias)
         # Some of the starts, or a few histories of a disturbance, are a sample of them all.
         unseen = 1.0 if self._replays else self.task.left_out
-        by_run = np.median(np.nan_to_num(runs.rewards) @ weights, axis=0)
+        by_run = np.median(totals, axis=0)
         slack = np.hypot(slack, 1.645 * by_run.std() * np.sqrt(unseen / len(self.task.starts)))
         low, high = value - np.hypot(value - low, slack), value + np.hypot(high - value, slack)
         if max(value - low, high - value) > WIDEST * abs(value):
@@ -104,7 +106,7 @@ class Judge:
                 "more, with wider and slower changes of the action."
             )
         elif np.any(np.abs(np.log(found.loudness)) > UNEVEN):
-            other = np.median(returns(self.task_runs(law, found.loudness)))
+            other = np.median(returns(self.task_runs(law, found.loudness)) @ shares)
             low, high = min(low, other - slack), max(high, other + slack)
             if abs(other - value) > WIDEST * min(abs(value), abs(other)):
                 doubts.append(
