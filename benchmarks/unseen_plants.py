@@ -15,6 +15,7 @@ from benchmarks import rigs
 from benchmarks.trust import true_runs
 from loopfit.methods.gradient.backprop import backpropagate
 from loopfit.methods.search.evolve import evolve
+from loopfit.methods.search.forms import Weighted
 from loopfit.methods.weights import widen, zero
 from loopfit.rollout import Objective
 
@@ -32,7 +33,8 @@ def best_cost(rig, learned):
     frame = learned.frame._replace(low=np.array(plant.spec.low), high=np.array(plant.spec.high))
     learned, weights = learned._replace(frame=frame), learned.weights
     objective = Objective(plant, frame, step_weights, rig.starts(4096, rng))
-    searched = last(islice(evolve(objective, widen(zero(frame), 8, rng), rng), 400))
+    form = Weighted(learned._replace(weights=widen(zero(frame), 8, rng)))
+    searched = last(islice(evolve(objective, form, rng), 400)).weights
     found = [searched]
     for first in (weights, searched):
         wide = widen(first, 48, rng)

@@ -64,7 +64,7 @@ def speed(peer):
     print(f"DQN: {theirs:,.0f} steps a second")
     for steps, state in ((25_000, "compile included"), (25_000, "compiled"), (500_000, "compiled")):
         began = time.perf_counter()
-        made = loopfit.train(CAR, steps, horizon=CUT).learning_steps
+        made = -sum(loopfit.train(CAR, steps, horizon=CUT).returns)  # a step costs 1
         ours = made / (time.perf_counter() - began)
         print(f"{steps} steps, {state}: {ours:,.0f} updates a second, {ours / theirs:.1f} times")
 

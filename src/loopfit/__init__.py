@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from loopfit.controller import Controller, load
-    from loopfit.errors import InputError
+    from loopfit.errors import InputError, Stopped
     from loopfit.io.read import read_log
     from loopfit.jobs.evaluate import evaluate
     from loopfit.jobs.export import export
@@ -25,6 +25,7 @@ __all__ = [
     "Log",
     "Plant",
     "Spec",
+    "Stopped",
     "evaluate",
     "export",
     "inspect",
@@ -44,6 +45,7 @@ _MODULES = {
     "Log": "log",
     "Plant": "plants.base",
     "Spec": "plants.base",
+    "Stopped": "errors",
     "evaluate": "jobs.evaluate",
     "export": "jobs.export",
     "inspect": "jobs.inspect",

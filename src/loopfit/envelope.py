@@ -43,7 +43,7 @@ class Envelope:
     ) -> "Envelope":
         """What is not given comes from the log."""
         roles = log.roles
-        bounds = _ranges("--limits", limits, "an action", roles.action, _span(log.actions))
+        bounds = given_ranges("--limits", limits, "an action", roles.action, _span(log.actions))
         levels = {
             i: _levels(name, log.actions[:, i], bounds[:, i], rate or {}, safe or {})
             for i, name, _ in _named(
@@ -66,7 +66,7 @@ class Envelope:
             resting[i] = value
 
         anywhere = np.outer([-np.inf, np.inf], np.ones(len(roles.state)))
-        kept = _ranges("--keep", keep, "a state", roles.state, anywhere)
+        kept = given_ranges("--keep", keep, "a state", roles.state, anywhere)
         for name, ends, (least, most) in zip(roles.state, kept.T, _span(log.states).T, strict=True):
             if ends[0] > most or ends[1] < least:
                 raise InputError(
@@ -75,7 +75,7 @@ class Envelope:
                 )
         tracked = [roles.state.index(name) for name in roles.track]
         logged = np.clip(_span(log.states), *kept)[:, tracked]
-        targets = _ranges("--setpoints", setpoints, "in --track", roles.track, logged)
+        targets = given_ranges("--setpoints", setpoints, "in --track", roles.track, logged)
         for name, ends, allowed in zip(roles.track, targets.T, kept.T[tracked], strict=True):
             if ends[0] < allowed[0] or ends[1] > allowed[1]:
                 raise InputError(f"--setpoints of '{name}' go beyond its --keep. Narrow them.")
@@ -130,7 +130,7 @@ def _named(
         yield names.index(identifier(name)), name, value
 
 
-def _ranges(
+def given_ranges(
     option: str, given: Ranges | None, kind: str, names: tuple[str, ...], ranges: np.ndarray
 ) -> np.ndarray:
     """`ranges`, with those given in their places. Only an open default may stay open."""

@@ -1,13 +1,22 @@
-"""The one error that means a mistake in what loopfit was given."""
+"""The error that means a mistake in what loopfit was given."""
 
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
     """Bad input. The message gives the cause and the remedy."""
+
+
+class Stopped(InputError):
+    """The user's plant or expert failed in a long job. `controller` is the best so far, or None."""
+
+    def __init__(self, message: str, controller: Any = None) -> None:
+        super().__init__(message)
+        self.controller = controller
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from loopfit.controller.pipeline import Parameters
 from loopfit.methods.gradient.backprop import backpropagate
 from loopfit.methods.search.cma import CMAES
 from loopfit.methods.search.evolve import evolve
+from loopfit.methods.search.forms import Weighted
 from loopfit.methods.weights import flatten, narrow, unflatten, widen, zero
 from loopfit.plants import LinearQuadratic
 from loopfit.rollout import Objective
@@ -54,7 +55,9 @@ def test_policy_search_finds_the_riccati_gain(method):
     plant, frame, rng = LinearQuadratic(), plain_frame(2, 1), np.random.default_rng(0)
     objective = Objective(plant, frame, 0.9 ** np.arange(80), rng.normal(size=(512, 2)) / 2)
     if method == "evolve":
-        *_, weights = islice(evolve(objective, zero(frame), rng), 60)
+        *_, (_, weights) = islice(
+            evolve(objective, Weighted(Parameters(frame, zero(frame))), rng), 60
+        )
     else:
         *_, weights = backpropagate(objective, zero(frame), 150, rng)
     gain = -10 * jax.device_get(weights.output.weight.T)

@@ -4,13 +4,15 @@ import json
 import re
 import shlex
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from loopfit.cli import options as o
-from loopfit.errors import InputError
+from loopfit.errors import InputError, Stopped
 from loopfit.files import check_output
 
 app = typer.Typer(
@@ -85,6 +87,7 @@ def learn(
     history: o.History = None,
     period: o.Period = None,
     method: o.Method = "auto",
+    form: o.Form = None,
     bandwidth: o.Bandwidth = None,
     updates: o.Updates = None,
     report: o.Report = None,
@@ -115,6 +118,7 @@ def learn(
             discount=1.0 if discount is None else discount,
             starts=starts,
             method=method,
+            form=form,
             bandwidth=bandwidth,
             updates=updates,
             seed=seed,
@@ -128,31 +132,57 @@ def train(
     plant: Annotated[str, typer.Option("--plant", metavar="PLANT", help=o.PLANT_HELP)],
     steps: Annotated[int, typer.Option(metavar="N", help="The most steps that the plant makes.")],
     out: o.Out,
-    method: Annotated[str, typer.Option(metavar="NAME", help="qrc, qc or q-learning.")] = "auto",
-    mellowmax: Annotated[
-        float | None, typer.Option(metavar="TAU", help="Use this soft maximum in the updates.")
-    ] = None,
-    horizon: o.Horizon = None,
+    init: o.Init = None,
+    track: o.PlantTrack = None,
+    horizon: o.PlantHorizon = None,
+    limits: o.PlantLimits = None,
+    method: o.TrainMethod = "auto",
+    form: o.Form = None,
+    history: o.PlantHistory = None,
+    hidden: o.Hidden = None,
+    population: o.Population = None,
+    episodes: o.Episodes = None,
+    batch: o.Batch = None,
+    noise: o.Noise = None,
+    optimiser: o.Optimiser = None,
+    step_size: o.StepSize = None,
+    discount: o.TrainDiscount = None,
+    mellowmax: o.Mellowmax = None,
+    workers: o.Workers = None,
+    resume: o.Resume = False,
     report: o.Report = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
-    """Train a controller on a simulator with discrete actions."""
-    _check_outputs([out, report], [plant])
+    """Train a controller on a simulator."""
+    _check_outputs([out, report], [plant, init])
     import loopfit
-    from loopfit.cli import show
 
-    with show.progress() as progress:
-        result = loopfit.train(
-            plant,
-            steps,
-            method=method,
-            mellowmax=mellowmax,
-            horizon=horizon,
-            seed=seed,
-            progress=progress,
-        )
-    _save(result, out, report, as_json)
+    job = partial(
+        loopfit.train,
+        plant,
+        steps,
+        method=method,
+        form=form,
+        init=init,
+        track=o.sources(track),
+        limits=o.ranges("--limits", limits),
+        history=history,
+        horizon=horizon,
+        hidden=o.widths(hidden),
+        population=population,
+        episodes=episodes,
+        batch=batch,
+        noise=noise,
+        optimiser=optimiser,
+        step_size=step_size,
+        discount=discount,
+        mellowmax=mellowmax,
+        workers=workers,
+        resume=resume,
+        seed=seed,
+    )
+    _run_kept(job, out, report, as_json)
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -289,6 +319,25 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Any]) -> None:
         raise InputError("--out and --report name one file. Give each its own.")
     for path in paths:
         check_output(path, files)
+
+
+def _run_kept(job: Callable[..., Any], out: Path, report: Path | None, as_json: bool) -> None:
+    """Run a long job with a checkpoint beside `out`. A failure never replaces an older file."""
+    from loopfit.cli import show
+
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    try:
+        with show.progress() as progress:
+            result = job(checkpoint=checkpoint, progress=progress)
+    except Stopped as error:
+        if error.controller is None:
+            raise
+        path = out.with_name(f"{out.name}.partial") if out.exists() else out
+        error.controller.save(path)
+        raise InputError(f"{error} The best controller so far is in '{path}'.") from error
+    _save(result, out, report, as_json)
+    if not result.interrupted:
+        checkpoint.unlink(missing_ok=True)
 
 
 def _save(result: Any, out: Path, report: Path | None, as_json: bool) -> None:

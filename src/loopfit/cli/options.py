@@ -61,9 +61,55 @@ History = Annotated[
     int | None, _option(_METHOD, "N", "Past steps to use. By default, chosen from the log.")
 ]
 Period = Annotated[float | None, _option(_METHOD, "T", "Run slower than the log, in its unit.")]
-Method = Annotated[str, _option(_METHOD, "NAME", "auto, nopg, nopg-s, cma-es, backprop or qrc.")]
+Method = Annotated[
+    str,
+    _option(_METHOD, "NAME", "auto, nopg, nopg-s, cma-es, backprop, qrc, pwis, dpg, ddpg or td3."),
+]
+Form = Annotated[str | None, _option(_METHOD, "NAME", "network, linear or pid.")]
 Bandwidth = Annotated[float | None, _option(_METHOD, "B", "NOPG's, in standard deviations.")]
-Updates = Annotated[int | None, _option(_METHOD, "N", "How many NOPG updates to make.")]
+Updates = Annotated[int | None, _option(_METHOD, "N", "How many updates NOPG or a rival makes.")]
+
+_TUNING = "Settings of a named method"
+TrainMethod = Annotated[
+    str,
+    _option(
+        _METHOD,
+        "NAME",
+        "auto, model; cma-es, cem, ars, openai-es, finite-differences; reinforce, gpomdp; "
+        "td3, ddpg, dpg; qrc, qc, q-learning.",
+    ),
+]
+Init = Annotated[Path | None, _option(_METHOD, "FILE", "A controller to go on from.")]
+PlantTrack = Annotated[
+    list[str] | None, _option(_TASK, "A=SETPOINT", "Repeatable. A number, or another reading.")
+]
+PlantHorizon = Annotated[
+    float | None, _option(_TASK, "N", "Cut episodes here, not at their limit.")
+]
+PlantLimits = Annotated[
+    list[str] | None, _option(_TASK, "U=LOW:HIGH", "Repeatable. By default, the plant's.")
+]
+PlantHistory = Annotated[int | None, _option(_METHOD, "N", "Past steps that the controller uses.")]
+Hidden = Annotated[str | None, _option(_TUNING, "W,W", "The widths of the hidden layers.")]
+Population = Annotated[int | None, _option(_TUNING, "N", "Candidates in a generation.")]
+Episodes = Annotated[int | None, _option(_TUNING, "N", "For each candidate, or each gradient.")]
+Batch = Annotated[int | None, _option(_TUNING, "N", "Transitions in an actor-critic's update.")]
+Noise = Annotated[
+    float | None, _option(_TUNING, "S", "Of a search's weights, or of actions in half ranges.")
+]
+Optimiser = Annotated[
+    str | None,
+    _option(
+        _TUNING,
+        "NAME",
+        "sgd, momentum, nesterov, rmsprop, adam; natural, gauss-newton, trust-region.",
+    ),
+]
+StepSize = Annotated[float | None, _option(_TUNING, "S", "For a trust region, its bound on KL.")]
+TrainDiscount = Annotated[float | None, _option(_TUNING, "G", "Used in training alone.")]
+Mellowmax = Annotated[float | None, _option(_TUNING, "TAU", "A soft maximum in QRC's updates.")]
+Workers = Annotated[int | None, _option(None, "N", "Processes that run copies of the plant.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint beside --out.")]
 
 Report = Annotated[Path | None, _option(None, "FILE.html", "Also write a page with pictures.")]
 Out = Annotated[Path, Option(metavar="FILE", help="Where to save the controller.")]
@@ -88,6 +134,20 @@ def ranges(option: str, texts: list[str] | None) -> dict[str, tuple[float, float
 
 def numbers(option: str, texts: list[str] | None) -> dict[str, float]:
     return _assignments(option, texts, float, "pump=2.5")
+
+
+def sources(texts: list[str] | None) -> dict[str, str | float]:
+    def source(text: str) -> str | float:
+        return text.strip() if text.strip().isidentifier() else float(text)
+
+    return _assignments("--track", texts, source, "level=12 or c1=c2")
+
+
+def widths(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(width) for width in text.split(",")]
+    except ValueError:
+        raise InputError(f"Cannot read --hidden '{text}'. Write it like 64,64.") from None
 
 
 _Value = TypeVar("_Value")

@@ -131,7 +131,7 @@ def step(
     xp = observation.__array_namespace__()
     now, misses = scaled(frame, observation), errors(frame, observation)
     past = xp.where(memory.started[..., None, None], memory.readings, now[..., None, :])
-    level = _law(parameters, signals(frame, now, misses, past, memory.actions)) + noise
+    level = law(parameters, signals(frame, now, misses, past, memory.actions)) + noise
     low, high = _bounds(frame, memory)
     offset = memory.offset
     if frame.tracked.size:
@@ -166,7 +166,7 @@ def guarded_step(
     if frame.tracked.size:
         # At a take-over, the integral starts at what would hold the action if there were no error.
         still = xp.zeros_like(memory.readings) + now[..., None, :]
-        resting = _law(parameters, signals(frame, now, 0 * misses, still, memory.actions))
+        resting = law(parameters, signals(frame, now, 0 * misses, still, memory.actions))
         taking = ~memory.started & (memory.opening == 0)
         held = levels(frame, memory.actions[..., 0, :]) - resting
         offset = xp.where(taking[..., None], held, offset)
@@ -233,7 +233,8 @@ def features(frame: Frame, signals: Array) -> Array:
     return signals @ frame.blend if frame.blend.size else signals
 
 
-def _law(parameters: Parameters, signals: Array) -> Array:
+def law(parameters: Parameters, signals: Array) -> Array:
+    """The action's level, before the integral and the limits."""
     frame, (hidden, output, _) = parameters
     xp = signals.__array_namespace__()
     inputs = features(frame, signals)

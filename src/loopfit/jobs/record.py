@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from loopfit.drive import Policy, Step, drive
 from loopfit.errors import InputError
 from loopfit.files import PathLike
 from loopfit.io.database import write_csv
 from loopfit.io.plants import open_plant
-from loopfit.jobs.drive import Policy, Step, as_subject, connect, drive
+from loopfit.jobs.connect import as_subject, connect
 from loopfit.plants.base import Spec
 from loopfit.progress import Progress, silent
 from loopfit.seed import seeded

@@ -1,5 +1,6 @@
-"""Making and reshaping a controller's weights, for up to one hidden layer."""
+"""Making and reshaping a controller's weights."""
 
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -15,8 +16,24 @@ def zero(frame: Frame) -> Weights:
     return Weights((), output, np.zeros((2, len(frame.tracked))))
 
 
+def network(frame: Frame, hidden: tuple[int, ...], rng: np.random.Generator) -> Weights:
+    """`zero`, with silent hidden layers of these widths."""
+    weights = zero(frame)
+    output = np.pad(weights.output.weight, ((0, hidden[-1] if hidden else 0), (0, 0)))
+    layers = dense((frame.feature_count, *hidden), rng)
+    return weights._replace(hidden=layers, output=Layer(output, weights.output.bias))
+
+
+def dense(sizes: tuple[int, ...], rng: np.random.Generator) -> tuple[Layer, ...]:
+    """Random layers that keep their inputs' size."""
+    return tuple(
+        Layer(np.float32(rng.normal(0, m**-0.5, (m, n))), np.float32(rng.normal(0, 0.5, n)))
+        for m, n in pairwise(sizes)
+    )
+
+
 def widen(weights: Weights, width: int, rng: np.random.Generator) -> Weights:
-    """The same controller with `width` hidden units, of which the new ones are silent."""
+    """The same controller, of up to one hidden layer, with silent units added up to `width`."""
     outputs = weights.output.weight
     features = len(outputs) - sum(len(layer.bias) for layer in weights.hidden)
     (old,) = weights.hidden or (Layer(np.zeros((features, 0)), np.zeros(0)),)
@@ -28,8 +45,8 @@ def widen(weights: Weights, width: int, rng: np.random.Generator) -> Weights:
 
 
 def narrow(weights: Weights) -> Weights:
-    """The same controller without its silent hidden units."""
-    if not weights.hidden:
+    """The same controller, without the silent units of its one hidden layer."""
+    if len(weights.hidden) != 1:
         return weights
     (hidden,), (outputs, bias), integral = weights
     heard = outputs[len(hidden.weight) :].any(axis=1)
@@ -50,6 +67,10 @@ def unflatten(vector: Any, like: Weights) -> Weights:
         for leaf, end in zip(leaves, ends, strict=True)
     ]
     return jax.tree.unflatten(structure, parts)
+
+
+def single(tree: Any) -> Any:
+    return jax.tree.map(lambda array: np.asarray(array, np.float32), tree)
 
 
 def stack(trees: list[Any]) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import equinox as eqx
+import jax.numpy as jnp
 from jax import Array
 
 
@@ -39,3 +40,28 @@ class Plant(eqx.Module):
     @abstractmethod
     def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Array, Array]:
         """The next state, the reward, and whether the task has ended."""
+
+
+class Wrapped(Plant):
+    """Another plant, as it is. A subclass changes some part of it."""
+
+    plant: Plant
+
+    @property
+    def spec(self) -> Spec:
+        return self.plant.spec
+
+    def reset(self, key: Array) -> Any:
+        return self.plant.reset(key)
+
+    def observe(self, state: Any, key: Array) -> Array:
+        return self.plant.observe(state, key)
+
+    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Array, Array]:
+        return self.plant.step(state, action, key)
+
+
+class Unrewarded(Wrapped):
+    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Array, Array]:
+        after, _, terminated = self.plant.step(state, action, key)
+        return after, jnp.zeros(()), terminated

@@ -29,6 +29,18 @@ def series(columns: Mapping[str, Any], along: str = "row") -> Figure:
     return figure
 
 
+def curve(points: np.ndarray, name: str) -> Figure:
+    """[points, 2]: the plant's steps so far, and a value. The worst few may fall off the scale."""
+    figure, (panel,) = _panels(1, 1, 2.6, "steps of the plant")
+    panel.plot(*points[:: 1 + len(points) // MOST_POINTS].T, ".", color=PREDICTED, markersize=3)
+    if len(points) and np.ptp(ends := np.quantile(points[:, 1], [0.1, 1])) > 0:
+        panel.set_ylim(
+            max(panel.get_ylim()[0], ends[0] - np.ptp(ends)), ends[1] + np.ptp(ends) / 20
+        )
+    panel.set_ylabel(name)
+    return figure
+
+
 def histogram(returns: np.ndarray) -> Figure:
     figure, (panel,) = _panels(1, 1, 2.2, "return")
     panel.hist(np.round(returns, 9), 30, color=PREDICTED)

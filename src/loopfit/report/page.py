@@ -52,8 +52,8 @@ def _sections(result: Inspection | LogOutcome | PlantOutcome | Trained) -> list[
     if isinstance(result, Inspection):
         return [Section("The log", "Each column, row by row.", figures.series(result.series))]
     if isinstance(result, Trained):
-        caption = "The return of each episode, with exploration."
-        return [Section("Training", caption, figures.series({"return": result.returns}, "episode"))]
+        caption = "With exploration: of each episode, or else of each generation or batch."
+        return [Section("Training returns", caption, figures.curve(result.curve, "return"))]
     if isinstance(result, PlantOutcome):
         caption = "The first episodes: their median, and the band that holds 90% of them."
         return [

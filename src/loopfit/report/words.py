@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from loopfit.controller.gains import described_gains, form_of
+
 if TYPE_CHECKING:
     from loopfit.controller import Controller
     from loopfit.jobs.evaluate import PlantOutcome
@@ -29,6 +31,7 @@ _HORIZONS = {
     "episodes": " (a typical episode)",
     "settling": " (from the plant's settling time)",
 }
+_FORMS = {"pid": "PID", "linear": "linear law", "network": "network"}
 _EXCITATION = {
     True: "The log can show the action's effect.",
     False: "The log cannot be relied on to show the action's effect.",
@@ -73,7 +76,17 @@ def controller(law: Controller) -> list[str]:
             f"It was trained on setpoints for {name} from {low:.6g} to {high:.6g}."
             for name, (low, high) in law.origin.get("setpoints", {}).items()
         ),
+        *(_equation(name, terms) for name, terms in (described_gains(law)["gains"] or {}).items()),
     ]
+
+
+def _equation(action: str, terms: dict[str, Any]) -> str:
+    factors, rest = terms.get("gain", {}), ""
+    if name := terms.get("tracks"):
+        factors = {"e": terms["kp"], "integral(e)": terms["ki"], f"d({name})/dt": -terms["kd"]}
+        rest = f", with e = target_{name} - {name}"
+    sums = "".join(f" {'-' if v < 0 else '+'} {abs(v):.6g}*{k}" for k, v in factors.items())
+    return f"Within its limits, {action} = {terms['bias']:.6g}{sums}{rest}."
 
 
 def _inspected(result: Inspection) -> Summary:
@@ -181,10 +194,22 @@ def _on_plant(result: PlantOutcome) -> Summary:
 
 
 def _trained(result: Trained) -> Summary:
-    method = result.controller.origin["method"]
-    spent = f"Trained a network by {method} in {result.steps} steps of the plant, checks included."
-    measured = _interval(result.estimate) if result.estimate else "not measured"
-    return Summary([f"Mean return: {measured}"], None, [spent, *controller(result.controller)])
+    estimate, verdict, good = result.estimate, "Mean return: not measured", None
+    if estimate and result.episodes:
+        verdict = f"Mean return: {_interval(estimate)}, over {result.episodes} fresh episode(s)"
+    elif estimate:
+        verdict, good = f"Estimated return, from models: {_judged(estimate)}", estimate.trusted
+    return Summary([verdict], good, _course(result))
+
+
+def _course(result: Any) -> list[Block]:
+    form, method = form_of(result.controller.parameters), result.controller.origin["method"]
+    return [
+        f"Ran {', then '.join(result.methods)}, since {result.reason}.",
+        f"The plant made {result.steps} steps, checks included. The result is the "
+        f"{_FORMS[form]} from {method}.",
+        *controller(result.controller),
+    ]
 
 
 def _compared(comparison: Comparison | None) -> list[str]:

@@ -8,7 +8,7 @@ from loopfit.controller import Controller
 from loopfit.envelope import Ranges
 from loopfit.errors import InputError
 from loopfit.io.read import Sources, read_log
-from loopfit.jobs.drive import Subject, as_subject
+from loopfit.jobs.connect import Subject, as_subject
 from loopfit.jobs.evaluate.on_log import on_log
 from loopfit.jobs.evaluate.on_plant import PlantOutcome, on_plant
 from loopfit.jobs.outcome import LogOutcome

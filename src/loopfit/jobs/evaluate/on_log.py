@@ -10,7 +10,7 @@ from loopfit.controller import Controller
 from loopfit.envelope import Envelope, Ranges
 from loopfit.errors import InputError
 from loopfit.io.read import read_starts
-from loopfit.jobs.drive import Subject
+from loopfit.jobs.connect import Subject
 from loopfit.jobs.outcome import Comparison, LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import slowed

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from loopfit.drive import drive
 from loopfit.errors import InputError
 from loopfit.io.plants import open_plant
-from loopfit.jobs.drive import Subject, connect, drive
+from loopfit.jobs.connect import Subject, connect
 from loopfit.jobs.outcome import Comparison
 from loopfit.plants.episodes import Episodes
 from loopfit.progress import Progress

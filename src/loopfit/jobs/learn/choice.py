@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from loopfit.controller.gains import FORMS, form_of
 from loopfit.controller.pipeline import Parameters
-from loopfit.jobs.learn.candidates import GRADIENT_WIDTH, Candidate
 from loopfit.jobs.learn.training import BOLD, Training
 from loopfit.methods.value.judge import RUNS, Judge
 from loopfit.methods.value.response import Response, step_responses
@@ -15,8 +15,15 @@ from loopfit.methods.value.soundness import flaws
 from loopfit.methods.weights import narrow, widen
 from loopfit.task import Estimate
 
-# How much of the best score may be given up for fewer flaws, a trusted estimate, and a linear law.
+GRADIENT_WIDTH = 32
+# What share of the best score may go for fewer flaws, a trusted estimate, and a simpler form.
 FOR_SOUNDNESS, FOR_TRUST, FOR_SIMPLICITY = 0.25, 0.03, 0.005
+
+
+class Candidate(NamedTuple):
+    method: str
+    name: str
+    parameters: Parameters
 
 
 class Judged(NamedTuple):
@@ -72,12 +79,10 @@ def pick(judge: Judge, judged: list[Judged]) -> tuple[list[Judged], str]:
     trusted = [each for each in near(sound, FOR_TRUST) if each.estimate.trusted]
     if trusted and not winner.estimate.trusted:
         winner, reason = trusted[0], "it did nearly as well as the best, and the log supports it"
-    linear = [
-        each
-        for each in near(sound, FOR_SIMPLICITY)
-        if not each.candidate.parameters.weights.hidden
-        and each.estimate.trusted >= winner.estimate.trusted
+    alike = [
+        e for e in near(sound, FOR_SIMPLICITY) if e.estimate.trusted >= winner.estimate.trusted
     ]
-    if linear and winner.candidate.parameters.weights.hidden:
-        winner, reason = linear[0], "it did as well as any network, and is simpler"
+    simplest = min([winner, *alike], key=lambda e: FORMS.index(form_of(e.candidate.parameters)))
+    if simplest is not winner:
+        winner, reason = simplest, "it did as well as any, and is simpler"
     return [winner, *(each for each in ranked if each is not winner)], reason

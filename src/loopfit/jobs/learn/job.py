@@ -1,9 +1,5 @@
 """`learn` itself."""
 
-import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,25 +7,22 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from loopfit.controller import Controller
+from loopfit.controller.gains import described_gains
 from loopfit.envelope import Envelope, Numbers, Ranges, by_name
 from loopfit.errors import InputError
 from loopfit.io.read import read_starts
-from loopfit.jobs.learn.candidates import MEMORYLESS, Candidate, Trial, check_method, plan
-from loopfit.jobs.learn.choice import Judged, judge_candidate, pick
-from loopfit.jobs.learn.frame import usual_history
-from loopfit.jobs.learn.training import Training
+from loopfit.jobs.learn.candidates import MEMORYLESS, check_method, plan
+from loopfit.jobs.learn.choice import Judged, pick
+from loopfit.jobs.learn.trials import Setup, run_trials
 from loopfit.jobs.outcome import LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import rows_in, slowed
-from loopfit.methods.value.judge import Judge
 from loopfit.methods.value.response import Response
 from loopfit.methods.value.verdict import Verdict, verdict
-from loopfit.models.assemble import assemble
-from loopfit.models.fit import fit_log
 from loopfit.progress import Progress, silent
 from loopfit.roles import Names, split_names
 from loopfit.seed import seeded
-from loopfit.task import check_horizon, define_task
+from loopfit.task import check_horizon
 
 MOST_HISTORY = 200
 
@@ -61,6 +54,7 @@ class Learned(LogOutcome):
         return super().as_dict() | {
             "method": candidates[0]["method"],
             "reason": self.reason,
+            **described_gains(self.controller),
             "candidates": candidates,
             "limits": self.controller.limits,
             "observation": self.controller.roles.observation,
@@ -87,6 +81,7 @@ def learn(
     discount: float = 1.0,
     starts: Any = None,
     method: str = "auto",
+    form: str | None = None,
     bandwidth: float | None = None,
     updates: int | None = None,
     seed: int = 0,
@@ -97,11 +92,10 @@ def learn(
     The arguments are the command line's options of the same names. Ctrl-C, once a candidate
     exists, returns the best so far; a second one raises.
     """
-    check_method(method, bandwidth, updates, log.roles, history, split_names(discrete))
+    check_method(method, form, bandwidth, updates, log.roles, history, split_names(discrete))
     check_horizon(horizon, discount)
-    _check_goal(log)
-    if history is not None and not 0 <= history <= MOST_HISTORY:
-        raise InputError(f"--history must be from 0 to {MOST_HISTORY} steps, not {history}.")
+    check_goal(log)
+    check_history(history)
     history = 0 if method in MEMORYLESS else history
     rng = seeded(seed)
     starts = None if starts is None else read_starts(starts, log.roles)
@@ -110,17 +104,12 @@ def learn(
     log = slowed(log, rows)
 
     progress("Fitting models", 0)
-    fit = fit_log(log, rng, history != 0)
-    task = define_task(log, fit.settling, starts, horizon, discount, envelope.keep)
-    model, rivals = assemble(fit, task, envelope, rng)
-    history = usual_history(fit, envelope) if history is None else history
-    training = Training.of(fit, task, model, envelope, history, rng)
-    judge = Judge(fit, rivals, task, envelope, max(len(task.weights), len(training.step_weights)))
+    setup = Setup.of(log, envelope, starts, horizon, discount, history, rng)
+    task, judge = setup.task, setup.judge
     progress("Fitting models", 1)
 
-    samples = fit.log if method == "auto" else log
-    trials = plan(method, samples, task, training, bandwidth, updates, rng)
-    judged, interrupted = _run(trials, lambda c: judge_candidate(judge, training, c), rng, progress)
+    trials = plan(method, form, setup, bandwidth, updates, rng)
+    judged, interrupted = run_trials(trials, setup, form, rng, progress)
     ranked, reason = pick(judge, judged)
     winner, estimate, *_, flaws = ranked[0]
     final = (
@@ -151,7 +140,12 @@ def learn(
     )
 
 
-def _check_goal(log: Log) -> None:
+def check_history(history: int | None) -> None:
+    if history is not None and not 0 <= history <= MOST_HISTORY:
+        raise InputError(f"--history must be from 0 to {MOST_HISTORY} steps, not {history}.")
+
+
+def check_goal(log: Log) -> None:
     check_reward(log)
     roles = log.roles
     formula = roles.formula(roles.reward)
@@ -161,39 +155,3 @@ def _check_goal(log: Log) -> None:
             f"The reward '{roles.reward}' never changes, so no controller is better than another. "
             "Use a state in it, or add --terminal or --fail."
         )
-
-
-def _run(
-    trials: list[Trial],
-    judge: Callable[[Candidate], Judged],
-    rng: np.random.Generator,
-    progress: Progress,
-) -> tuple[list[Judged], bool]:
-    """Run and judge the trials on all cores. This thread only waits, so Ctrl-C is heard at once."""
-    stop = threading.Event()
-    done = [0.0] * len(trials)
-
-    def work(i: int, rng: np.random.Generator) -> list[Judged]:
-        latest = {}
-        steps = trials[i].run(rng)
-        while not stop.is_set() and (step := next(steps, None)):
-            latest[step[1].name] = step[1]
-            done[i] += step[0] / trials[i].work
-            progress("Training candidates", sum(done) / len(done))
-        return [judge(candidate) for candidate in latest.values()]
-
-    progress("Training candidates", 0)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
-        futures = [pool.submit(work, *each) for each in enumerate(rng.spawn(len(trials)))]
-        try:
-            wait(futures, return_when="FIRST_EXCEPTION")
-            interrupted = False
-        except KeyboardInterrupt:
-            interrupted = True
-        finally:
-            stop.set()
-        judged = [each for future in futures for each in future.result()]
-    if not judged:
-        raise KeyboardInterrupt
-    return judged, interrupted

@@ -13,7 +13,7 @@ from jax import Array
 from loopfit.compiling import QUICK, jit
 from loopfit.controller.pipeline import Weights
 from loopfit.methods.weights import fresh_moments
-from loopfit.plants.base import Plant, Spec
+from loopfit.plants.base import Wrapped
 from loopfit.rollout import Objective
 
 STARTS = 64
@@ -48,24 +48,13 @@ def _update(
     return optax.tree.add_scale(weights, size, steps), moments
 
 
-class _Tamed(Plant):
+class _Tamed(Wrapped):
     """The same plant, but the gradient that flows back through each state is bounded.
 
     Near a tipping point one run's gradient grows without limit, and would drown all the others.
     """
 
-    plant: Plant
     bound: Any
-
-    @property
-    def spec(self) -> Spec:
-        return self.plant.spec
-
-    def reset(self, key: Array) -> Any:
-        return self.plant.reset(key)
-
-    def observe(self, state: Any, key: Array) -> Array:
-        return self.plant.observe(state, key)
 
     def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Array, Array]:
         after, reward, terminated = self.plant.step(state, action, key)

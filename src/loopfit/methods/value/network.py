@@ -1,6 +1,5 @@
 """A value function with its estimate h of the TD error. With no hidden layer, it is linear."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from loopfit.controller.pipeline import Layer
+from loopfit.methods.weights import dense
 
 
 class Critic(NamedTuple):
@@ -25,7 +25,7 @@ class Critic(NamedTuple):
         h_hidden: tuple[int, ...],
         rng: np.random.Generator,
     ) -> "Critic":
-        trunk, h_trunk = _layers((inputs, *hidden), rng), _layers((inputs, *h_hidden), rng)
+        trunk, h_trunk = dense((inputs, *hidden), rng), dense((inputs, *h_hidden), rng)
         width, h_width = (w[-1] + 1 if w else inputs for w in (hidden, h_hidden or hidden))
         head, h_head = (np.zeros((size, outputs), np.float32) for size in (width, h_width))
         return cls(trunk, head, h_trunk, h_head)
@@ -48,10 +48,3 @@ def features(trunk: tuple[Layer, ...], inputs: Any) -> Any:
     for layer in trunk:
         inputs = xp.tanh(inputs @ layer.weight + layer.bias)
     return xp.concat([inputs, xp.ones_like(inputs[..., :1])], axis=-1)
-
-
-def _layers(sizes: tuple[int, ...], rng: np.random.Generator) -> tuple[Layer, ...]:
-    return tuple(
-        Layer(np.float32(rng.normal(0, m**-0.5, (m, n))), np.float32(rng.normal(0, 0.5, n)))
-        for m, n in pairwise(sizes)
-    )

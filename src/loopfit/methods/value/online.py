@@ -1,6 +1,6 @@
 """QRC on a running plant: a replay of recent steps, and one update after each step."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -16,8 +16,8 @@ from loopfit.methods.value.network import Critic
 from loopfit.plants.base import Plant
 from loopfit.plants.episodes import Episodes, PlantEpisodes
 
-REPLAY, EXPLORATION, CHUNK = 4000, 0.1, 500
-AVERAGING = 0.25
+REPLAY, EXPLORATION = 4000, 0.1
+ROUND, CHUNK, AVERAGED = 500, 1000, 1750  # steps
 
 
 class Setting(NamedTuple):
@@ -27,14 +27,6 @@ class Setting(NamedTuple):
     horizon: Any  # an episode is cut here, which is no ending
 
 
-class Stretch(NamedTuple):
-    """The values after some steps, and each of those steps."""
-
-    critic: Critic
-    rewards: np.ndarray
-    last: np.ndarray  # of its episode
-
-
 class _Agent(NamedTuple):
     critic: Critic
     moments: Any
@@ -42,25 +34,37 @@ class _Agent(NamedTuple):
     count: Any
 
 
+class State(NamedTuple):
+    agent: _Agent
+    # The greedy choice swings from one update to the next, and far less for averaged weights.
+    average: Critic
+
+
+def begin(learner: Learner, frame: Frame, rng: np.random.Generator) -> State:
+    critic, moments = learner.begin(frame.feature_count, len(frame.choices), rng)
+    replay = np.zeros((REPLAY, 2 * frame.feature_count + 3), np.float32)
+    return State(_Agent(critic, moments, replay, np.zeros((), np.int32)), critic)
+
+
 def explore(
-    learner: Learner, episodes: Episodes, setting: Setting, steps: int, rng: np.random.Generator
-) -> Iterator[Stretch]:
-    """Takes exactly `steps` steps. A pure plant runs inside the compiled loop."""
-    inputs = setting.frame.feature_count
-    first = learner.begin(inputs, len(setting.frame.choices), rng)
-    agent = _Agent(*first, np.zeros((REPLAY, 2 * inputs + 3), np.float32), np.int32(0))
+    learner: Learner,
+    episodes: Episodes,
+    setting: Setting,
+    state: State,
+    most: int,
+    count: Callable[[int], None],
+    rng: np.random.Generator,
+) -> tuple[State, np.ndarray, np.ndarray]:
+    """Whole episodes of ROUND steps or more, but `most` at most. A pure plant runs compiled.
+
+    It gives each step's reward, and whether that step was the last of its episode.
+    """
     run = _inside if isinstance(episodes, PlantEpisodes) else _outside
-    # Each step's draws: whether to explore, which choice, and the rows of its batch.
-    draws = (
-        rng.random((min(CHUNK, steps - done), 2 + BATCH), np.float32)
-        for done in range(0, steps, CHUNK)
-    )
-    average = None
-    for stretch in run(learner, episodes, jax.device_put(setting), agent, draws, rng):
-        # The greedy choice swings from one update to the next, and far less for averaged weights.
-        latest = jax.device_get(stretch.critic)
-        average = jax.tree.map(lambda a, b: a + AVERAGING * (b - a), average or latest, latest)
-        yield stretch._replace(critic=average)
+    agent, rewards, lasts = run(learner, episodes, setting, state.agent, most, count, rng)
+    share = max(1 - np.exp(-len(rewards) / AVERAGED), len(rewards) / int(agent.count))
+    latest = jax.device_get(agent.critic)
+    average = jax.tree.map(lambda a, b: a + float(share) * (b - a), state.average, latest)
+    return State(agent, average), rewards, lasts
 
 
 def _choose(agent: _Agent, frame: Frame, reading: Array, draw: Array) -> Array:
@@ -89,16 +93,25 @@ def _inside(
     episodes: Any,
     setting: Setting,
     agent: _Agent,
-    draws: Iterator[np.ndarray],
+    most: int,
+    count: Callable[[int], None],
     rng: np.random.Generator,
-) -> Iterator[Stretch]:
+) -> tuple[_Agent, np.ndarray, np.ndarray]:
     plant, key = episodes.plant, rng.integers(2**32, size=2, dtype=np.uint32)
-    loop = (agent, *_begin(plant, key))
-    for chunk in draws:
-        key = rng.integers(2**32, size=2, dtype=np.uint32)
-        padded = np.pad(chunk, ((0, CHUNK - len(chunk)), (0, 0)))
-        loop, rewards, last = _advance(learner, plant, setting, loop, padded, len(chunk), key)
-        yield Stretch(loop[0].critic, *(np.asarray(a)[: len(chunk)] for a in (rewards, last)))
+    loop, rewards, lasts = (agent, *_begin(plant, key)), np.zeros(0), np.zeros(0, bool)
+    while len(lasts) < most and not lasts[ROUND - 1 :].any():
+        key, draws = rng.integers(2**32, size=2, dtype=np.uint32), _draws(CHUNK, rng)
+        bounds = (ROUND - len(lasts), min(CHUNK, most - len(lasts)))
+        loop, *facts = _advance(learner, plant, setting, loop, draws, bounds, key)
+        made, more, ends = jax.device_get(facts)
+        rewards, lasts = np.r_[rewards, more[:made]], np.r_[lasts, ends[:made]]
+        count(made)
+    return loop[0], rewards, lasts
+
+
+def _draws(steps: int, rng: np.random.Generator) -> np.ndarray:
+    """For each step: whether to explore, which choice, and the rows of its batch."""
+    return rng.random((steps, 2 + BATCH), np.float32)
 
 
 @jax.jit
@@ -115,14 +128,19 @@ def _advance(
     setting: Setting,
     loop: Any,
     draws: Array,
-    count: int,
+    bounds: tuple[int, int],
     key: Array,
 ) -> Any:
+    """Between the bounds on its steps, it stops at the first end of an episode."""
     keys = jax.random.split(key, (CHUNK, 2))
     restarts = jax.vmap(_begin, (None, 0))(plant, jax.random.split(keys[0, 0], CHUNK))
 
-    def advance(t: Array, carry: Any) -> Any:
-        (agent, state, reading, age), rewards, lasts = carry
+    def goes_on(carry: Any) -> Array:
+        _, t, _, lasts = carry
+        return (t < bounds[1]) & ~((t >= jnp.maximum(bounds[0], 1)) & lasts[t - 1])
+
+    def advance(carry: Any) -> Any:
+        (agent, state, reading, age), t, rewards, lasts = carry
         choice = _choose(agent, setting.frame, reading, draws[t])
         state, reward, ended = plant.step(state, setting.frame.choices[choice], keys[t, 0])
         after = plant.observe(state, keys[t, 1])
@@ -131,9 +149,9 @@ def _advance(
         going = jax.tree.map(
             lambda a, b: jnp.where(last, a[t], b), restarts, (state, after, age + 1)
         )
-        return (agent, *going), rewards.at[t].set(reward), lasts.at[t].set(last)
+        return (agent, *going), t + 1, rewards.at[t].set(reward), lasts.at[t].set(last)
 
-    return jax.lax.fori_loop(0, count, advance, (loop, jnp.zeros(CHUNK), jnp.zeros(CHUNK, bool)))
+    return jax.lax.while_loop(goes_on, advance, (loop, 0, jnp.zeros(CHUNK), jnp.zeros(CHUNK, bool)))
 
 
 def _outside(
@@ -141,22 +159,25 @@ def _outside(
     episodes: Episodes,
     setting: Setting,
     agent: _Agent,
-    draws: Iterator[np.ndarray],
+    most: int,
+    count: Callable[[int], None],
     rng: np.random.Generator,
-) -> Iterator[Stretch]:
-    actions, horizon, age = np.asarray(setting.frame.choices, float), int(setting.horizon), 0
-    for chunk in draws:
-        rewards, lasts = np.zeros(len(chunk)), np.zeros(len(chunk), dtype=bool)
-        for t, draw in enumerate(chunk):
-            if age == 0:
-                (reading,) = episodes.reset(rng.integers(2**31, size=1))
-            choice = int(_choose_alone(agent, setting.frame, reading, draw))
-            (after,), (rewards[t],), (ended,), (cut,) = episodes.step(actions[choice, None])
-            step = (reading, choice, rewards[t], ended, after)
-            agent = _learn_alone(learner, agent, setting, step, draw)
-            lasts[t] = ended or cut or age + 1 >= horizon
-            reading, age = after, 0 if lasts[t] else age + 1
-        yield Stretch(agent.critic, rewards, lasts)
+) -> tuple[_Agent, np.ndarray, np.ndarray]:
+    actions, horizon, age = setting.frame.choices, setting.horizon, 0
+    setting, running = jax.device_put(setting), np.ones(1, bool)
+    rewards, lasts = list[float](), list[bool]()
+    while len(lasts) < most and (age or len(lasts) < ROUND):
+        if age == 0:
+            (reading,) = episodes.reset(rng.integers(2**31, size=1))
+        (draw,) = _draws(1, rng)
+        choice = int(_choose_alone(agent, setting.frame, reading, draw))
+        (after,), (reward,), (ended,), (cut,) = episodes.step(actions[choice, None], running)
+        count(1)
+        agent = _learn_alone(learner, agent, setting, (reading, choice, reward, ended, after), draw)
+        rewards.append(reward)
+        lasts.append(ended or cut or age + 1 >= horizon)
+        reading, age = after, 0 if lasts[-1] else age + 1
+    return agent, np.array(rewards), np.array(lasts)
 
 
 _choose_alone = jax.jit(_choose)

@@ -1,61 +1,24 @@
-"""Running a controller, or random actions, on any plant's episodes."""
+"""Joining a controller to a plant: which column is which, and at what period."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from loopfit.controller import Controller, load
-from loopfit.errors import InputError, blamed
+from loopfit.drive import Policy
+from loopfit.errors import InputError
 from loopfit.formula import identifier
 from loopfit.io.code import UserController, code_file, load_code
 from loopfit.plants.base import Spec
-from loopfit.plants.episodes import Episodes
+from loopfit.plants.wiring import Wiring
+from loopfit.roles import Roles
 
-Policy = Callable[[np.ndarray], np.ndarray]
 Subject = Controller | UserController
 
 # A log's period that is this many times the plant's is taken to be in another unit.
 OTHER_UNIT = 50
-
-
-class Step(NamedTuple):
-    """One step of a batch of episodes."""
-
-    running: np.ndarray
-    states: np.ndarray
-    actions: np.ndarray
-    rewards: np.ndarray
-    next_states: np.ndarray
-    terminated: np.ndarray
-
-
-def drive(episodes: Episodes, policy: Policy, seeds: np.ndarray, horizon: int) -> Iterator[Step]:
-    spec = episodes.spec
-    with blamed("The plant"):
-        states = episodes.reset(seeds)
-    if states.shape[1:] != (len(spec.state),):
-        raise InputError(
-            f"The plant names {len(spec.state)} readings but gives shape {states.shape[1:]}."
-        )
-    running = np.ones(len(seeds), dtype=bool)
-    for t in range(horizon):
-        actions = np.clip(policy(states), spec.low, spec.high)
-        actions = np.round(actions) if spec.discrete else actions
-        with blamed("The plant"):
-            after, rewards, ended, cut = episodes.step(actions)
-        broken = running & ~np.isfinite(np.c_[after, rewards]).all(axis=1)
-        if broken.any():
-            raise InputError(
-                f"The plant gave a reading or reward that is not finite at step {t + 1}, from "
-                f"state {states[broken][0]} and action {actions[broken][0]}. If the run blew up, "
-                "let the plant end the episode before it does."
-            )
-        yield Step(running, states, actions, np.where(running, rewards, 0), after, ended & running)
-        states, running = after, running & ~ended & ~cut
-        if not running.any():
-            return
 
 
 def as_subject(given: Any) -> Subject:
@@ -70,19 +33,12 @@ def as_subject(given: Any) -> Subject:
 
 
 def connect(controller: Subject, spec: Spec) -> tuple[Callable[[int], Policy], list[str]]:
-    """A maker of the controller's policy for a batch of the plant's episodes, and any warnings.
-
-    Columns are matched by name where the plant has all the names, and otherwise by position.
-    """
+    """A maker of the controller's policy for a batch of the plant's episodes, and any warnings."""
     if isinstance(controller, UserController):
         return controller.driving(spec.action).start, []
     notes: list[str] = []
-    roles = controller.roles
-    reads = _match("state", roles.observation, spec.state, notes)
-    drives = np.argsort(_match("action", roles.action, spec.action, notes))
-    if len(drives) != len(spec.action):
-        raise InputError(f"The controller must drive all of {', '.join(spec.action)}.")
-    hold = _hold(controller, spec, notes)
+    wiring = wire(controller.roles, controller.origin.get("sources", {}), spec, notes)
+    hold = held_steps(controller, spec, notes)
 
     def start(batch: int) -> Policy:
         step, ticks, held = controller.start(batch), count(), np.zeros(0)
@@ -90,7 +46,7 @@ def connect(controller: Subject, spec: Spec) -> tuple[Callable[[int], Policy], l
         def policy(states: np.ndarray) -> np.ndarray:
             nonlocal held
             if next(ticks) % hold == 0:
-                held = step(states[:, reads])[:, drives]
+                held = wiring.action(step(wiring.observation(states)))
             return held
 
         return policy
@@ -98,7 +54,24 @@ def connect(controller: Subject, spec: Spec) -> tuple[Callable[[int], Policy], l
     return start, notes
 
 
-def _hold(controller: Controller, spec: Spec, notes: list[str]) -> int:
+def wire(roles: Roles, sources: Mapping[str, str | float], spec: Spec, notes: list[str]) -> Wiring:
+    """Columns are matched by name where the plant has all the names, and otherwise by position.
+
+    `sources` gives, for a column that the plant does not name, a reading or a fixed number.
+    """
+    given = {identifier(name) for name in spec.state}
+    wanted = [name if name in given else sources.get(name, name) for name in roles.observation]
+    names = tuple(each for each in wanted if isinstance(each, str))
+    fixed = tuple(each for each in wanted if not isinstance(each, str))
+    found, extra = iter(_match("state", names, spec.state, notes)), count(len(spec.state))
+    reads = tuple(next(found if isinstance(each, str) else extra) for each in wanted)
+    drives = np.argsort(_match("action", roles.action, spec.action, notes))
+    if len(drives) != len(spec.action):
+        raise InputError(f"The controller must drive all of {', '.join(spec.action)}.")
+    return Wiring(reads, fixed, tuple(drives.tolist()))
+
+
+def held_steps(controller: Controller, spec: Spec, notes: list[str]) -> int:
     """The plant's steps in each of the controller's."""
     hold = controller.origin.get("rows", 1)
     if controller.period and spec.period:

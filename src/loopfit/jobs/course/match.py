@@ -1,0 +1,55 @@
+"""Comparing and measuring controllers on fresh episodes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from loopfit.jobs.course.checkpoint import Entry
+from loopfit.jobs.course.stage import seeds
+from loopfit.methods.simulator import Played, Simulator
+
+Merit = Callable[[Played], np.ndarray]  # of each episode; more is better
+
+BATCH = 8
+
+
+def trials(
+    simulator: Simulator, entries: list[Entry], most: int, rng: np.random.Generator
+) -> list[list[Played]]:
+    """Each plays the same episodes: as many as are sure to fit, so short ones are not favoured."""
+    found: list[list[Played]] = [[] for _ in entries]
+    while (fit := min(most, simulator.left // (len(entries) * simulator.horizon))) > 0:
+        drawn = seeds(BATCH if fit >= BATCH else 1, rng)  # few sizes, so little to compile
+        for entry, played in zip(entries, found, strict=True):
+            played.append(simulator.play(entry.parameters, drawn))
+        most -= len(drawn)
+    return found
+
+
+def match(
+    simulator: Simulator,
+    merit: Merit,
+    champion: Entry | None,
+    challengers: list[Entry],
+    most: int,
+    rng: np.random.Generator,
+) -> Entry:
+    """The winner. The first challenger is the latest controller.
+
+    Learning may fall back, so the last controller is not always the best. A champion that another
+    method made, or the user gave, keeps its place unless it is clearly beaten.
+    """
+    latest = challengers[0]
+    entries = [*([champion] if champion else []), *challengers]
+    entries = entries[: max(2, simulator.left // simulator.horizon)]
+    guarded = champion is not None and champion.leg != latest.leg
+    played = trials(simulator, entries, most, rng) if len(entries) > 1 else [[]]
+    merits = np.array([[value for part in parts for value in merit(part)] for parts in played])
+    count = merits.shape[1]
+    if count <= guarded:
+        return entries[0] if guarded and latest.estimate is None else latest
+    best = int(np.argmax(merits.mean(axis=1)))
+    gains = merits[best] - merits[0]
+    if guarded and gains.mean() <= gains.std(ddof=1) / np.sqrt(count):
+        return entries[0]
+    return entries[best]

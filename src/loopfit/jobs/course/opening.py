@@ -1,0 +1,83 @@
+"""From the user's plant and options to a simulator, and to the controller's columns and limits."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from loopfit.controller.pipeline import Frame
+from loopfit.envelope import MOST_CHOICES, Ranges, given_ranges
+from loopfit.errors import InputError
+from loopfit.io.plants import open_plant
+from loopfit.io.workers import crew
+from loopfit.methods.simulator import Simulator
+from loopfit.plants.base import Spec
+from loopfit.plants.wiring import Wiring
+from loopfit.roles import Roles, split_names
+from loopfit.task import check_horizon
+
+LEAST_STEPS, MOST_STEPS = 100, 10**9
+MOST_READINGS, MOST_WORKERS = 1000, 256
+
+
+@contextmanager
+def opened(
+    plant: Any, steps: int, horizon: float | None, workers: int | None, rewarded: bool = True
+) -> Iterator[Simulator]:
+    """In the plant's own columns, until it is given another `wiring`."""
+    if not LEAST_STEPS <= steps <= MOST_STEPS or steps % 1:
+        raise InputError(f"--steps must be from {LEAST_STEPS} to {MOST_STEPS:,}, not {steps}.")
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise InputError(f"--workers must be from 1 to {MOST_WORKERS}, not {workers}.")
+    check_horizon(1 if horizon is None else horizon, 1)
+    limit = None if horizon is None else int(horizon)
+    episodes = open_plant(plant, limit, rewarded)
+    spec = episodes.spec
+    if len(spec.state) > MOST_READINGS:
+        raise InputError(
+            f"The plant has {len(spec.state)} readings, and may have {MOST_READINGS}. Give it a "
+            "few measured quantities, and not pictures."
+        )
+    straight = Wiring(tuple(range(len(spec.state))), (), tuple(range(len(spec.action))))
+    with crew(plant, episodes, limit, rewarded, workers) as shared:
+        simulator = Simulator(episodes, straight, limit or spec.horizon, shared)
+        simulator.copyable = workers is not None
+        yield simulator
+
+
+def blank_frame(roles: Roles, spec: Spec, limits: Ranges | None, history: int = 0) -> Frame:
+    """With the plant's limits, or narrower ones, and no units yet."""
+    own = np.array([spec.low, spec.high], float)
+    low, high = given_ranges("--limits", limits, "an action", split_names(spec.action), own.copy())
+    for name, ends, allowed in zip(spec.action, np.c_[low, high], own.T, strict=True):
+        if not np.ptp(ends) < 1e30:
+            raise InputError(f"The plant gives '{name}' no limits. Give --limits {name}=LOW:HIGH.")
+        if ends[0] < allowed[0] or ends[1] > allowed[1] or ends[0] >= ends[1]:
+            raise InputError(
+                f"The plant takes '{name}' from {allowed[0]:g} to {allowed[1]:g}. Its limits must "
+                "be a range within that."
+            )
+    count = len(roles.state)
+    angles = [roles.state.index(name) for name in roles.angle]
+    frame = Frame.plain(np.zeros(count), np.ones(count), low, high, angles)._replace(
+        tracked=np.array([roles.state.index(name) for name in roles.track], dtype=int),
+        integral=np.zeros((len(roles.track), len(low))),
+        lags=np.arange(1, history + 1),
+    )
+    if not spec.discrete:
+        return frame
+    if np.prod(high - low + 1) > MOST_CHOICES or np.any(np.r_[low, high] % 1):
+        raise InputError(
+            f"A discrete plant may have {MOST_CHOICES} choices, between whole numbers. Narrow "
+            "--limits, or give it a continuous action."
+        )
+    choices = np.array([*product(*map(np.arange, low, high + 1))])
+    return frame.with_choices(choices, np.ones(len(low), bool))
+
+
+def fingerprint(*arrays: Any) -> str:
+    """Tells a resumed run's inputs from others."""
+    return hashlib.sha256(b"".join(np.asarray(a).tobytes() for a in arrays)).hexdigest()[:12]
