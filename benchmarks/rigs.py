@@ -5,9 +5,10 @@ otherwise only reported. FRESH is only reported.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import equinox as eqx
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -71,6 +72,46 @@ class RigPlant(Plant):
             rig.roles.values(state[: rig.seen], action, after[: rig.seen])
         )
         return after, reward, jnp.array(False)
+
+
+class RigEnv(gymnasium.Env):
+    """As a user would wrap a rig. Its states stop far outside their starts, and never overflow."""
+
+    def __init__(self, rig):
+        plant, self.rig = RigPlant(rig), rig
+        self.observation_space = gymnasium.spaces.Box(
+            -np.inf, np.inf, (len(plant.spec.state),), float
+        )
+        self.action_space = gymnasium.spaces.Box(
+            *np.array([plant.spec.low, plant.spec.high]), dtype=float
+        )
+        low, high = np.transpose(list(rig.state.values()))
+        self.stops, self.dt = (low - 30 * (high - low), high + 30 * (high - low)), rig.period
+        self.quiet = jax.jit(
+            lambda state, action: RigPlant(replace(rig, kicks=0.0)).step(
+                state, action, jax.random.key(0)
+            )[:2]
+        )
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.rig.starts(1, self.np_random)[0]
+        return self.noisy(self.rig.noise)[: self.rig.seen], {}
+
+    def step(self, action):
+        after, reward = self.quiet(self.state, action)
+        self.state = np.clip(
+            np.where(np.isnan(after := np.asarray(after)), self.state, after), *self.stops
+        )
+        self.state = self.noisy(self.rig.kicks)
+        return self.noisy(self.rig.noise)[: self.rig.seen], float(reward), False, False, {}
+
+    def noisy(self, spread):
+        return self.state + np.multiply(spread, self.np_random.standard_normal(len(self.state)))
+
+
+def as_environment(rig):
+    return gymnasium.wrappers.TimeLimit(RigEnv(rig), rig.horizon)
 
 
 def record(rig, seed):
@@ -373,3 +414,4 @@ FRESH = {
 }
 
 GROUPS = {"tuning": TUNING, "held-out": HELD_OUT, "fresh": FRESH}
+ALL = TUNING | HELD_OUT | FRESH

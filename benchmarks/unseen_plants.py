@@ -4,9 +4,13 @@ python -m benchmarks.unseen_plants [tuning|held-out|fresh] [LOGS_PER_PLANT]
 """
 
 import sys
+import tempfile
 import time
 from collections import deque
+from dataclasses import replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -26,8 +30,8 @@ def true_cost(rig, parameters):
     return float(np.nan_to_num(-np.mean(np.sum(runs.rewards, axis=1)), nan=np.inf))
 
 
-def best_cost(rig, learned):
-    """The least cost from long training on the true plant: from scratch, and from `learned`."""
+def best_law(rig, learned):
+    """The best from long training on the true plant: from scratch, and from `learned`."""
     rng = np.random.default_rng(0)
     plant, step_weights = rigs.RigPlant(rig), np.ones(rig.horizon)
     frame = learned.frame._replace(low=np.array(plant.spec.low), high=np.array(plant.spec.high))
@@ -39,7 +43,26 @@ def best_cost(rig, learned):
     for first in (weights, searched):
         wide = widen(first, 48, rng)
         found.append(last(backpropagate(objective, wide, 1200, rng, bound=1e9, rate=0.01)))
-    return min(true_cost(rig, learned._replace(weights=each)) for each in found)
+    return min((learned._replace(weights=each) for each in found), key=partial(true_cost, rig))
+
+
+def best_known(name):
+    """`best_law` as a controller. It takes a minute, so it is kept in the temporary folder."""
+    path, rig = Path(tempfile.gettempdir()) / f"best-{name}.loopfit", rigs.ALL[name]
+    if not path.exists():
+        learned = loopfit.learn(rigs.record(rig, 0), method="backprop").controller
+        replace(learned, parameters=best_law(rig, learned.parameters)).save(path)
+    return loopfit.load(path)
+
+
+def cost_ratio(name, controller):
+    """On 1,000 starts of the true plant, as a multiple of the best known."""
+    plant = rigs.RigPlant(rigs.ALL[name])
+    ours, best = (
+        loopfit.evaluate(each, plant=plant, episodes=1000).estimate.value
+        for each in (controller, best_known(name))
+    )
+    return ours / best
 
 
 def last(steps):
@@ -65,7 +88,7 @@ def main(group="held-out", logs="3"):
             result = loopfit.learn(log)
             seconds = time.perf_counter() - began
             parameters, estimate = result.controller.parameters, result.estimate
-            best = best or best_cost(rig, parameters)
+            best = best or true_cost(rig, best_law(rig, parameters))
             value, covered = truth(rig, result)
             print(
                 f"{name:16} {seed:3} {true_cost(rig, parameters) / best:10.3f} "

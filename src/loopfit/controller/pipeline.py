@@ -239,14 +239,21 @@ def law(parameters: Parameters, signals: Array) -> Array:
     xp = signals.__array_namespace__()
     inputs = features(frame, signals)
     count = inputs.shape[-1]
-    level = inputs @ output.weight[:count, :] + output.bias
+    level = _times(inputs, output.weight[:count, :]) + output.bias
     if hidden:
         for layer in hidden:
-            inputs = xp.tanh(inputs @ layer.weight + layer.bias)
-        level = level + inputs @ output.weight[count:, :]
+            inputs = xp.tanh(_times(inputs, layer.weight) + layer.bias)
+        level = level + _times(inputs, output.weight[count:, :])
     if level.shape[-1] > frame.low.size:  # a score for each choice, and not a level for each action
         return levels(frame, _best(frame, level))
     return xp.where(frame.smooth, xp.tanh(level), level)
+
+
+def _times(inputs: Array, weight: Array) -> Array:
+    """Under `vmap`, a sum of products is quicker than thousands of tiny matrix products."""
+    if inputs.ndim > 1 or weight.size > 64 or isinstance(inputs, np.ndarray):
+        return inputs @ weight
+    return inputs.__array_namespace__().sum(inputs[:, None] * weight, axis=0)
 
 
 def _nearest_choice(frame: Frame, action: Array) -> Array:

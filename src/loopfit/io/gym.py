@@ -37,7 +37,7 @@ class GymEpisodes:
             tuple(f"u{i + 1}" for i in range(len(low))),
             tuple(low),
             tuple(high),
-            (first.spec and first.spec.max_episode_steps) or DEFAULT_HORIZON,
+            _time_limit(first),
             None if period is None else float(period),
             isinstance(space, Discrete),
         )
@@ -67,6 +67,13 @@ class GymEpisodes:
                 f"shape {np.shape(given)}. Make the two agree."
             )
         return reading
+
+
+def _time_limit(env: gymnasium.Env) -> int:
+    """A TimeLimit that was put on by hand is in no spec."""
+    if env.has_wrapper_attr("_max_episode_steps"):
+        return int(env.get_wrapper_attr("_max_episode_steps"))
+    return DEFAULT_HORIZON
 
 
 def _reward(given: Any) -> float:

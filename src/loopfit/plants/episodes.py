@@ -57,7 +57,9 @@ def begin(plant: Plant, seed: Array) -> tuple[Any, Array, Array]:
 def advance(plant: Plant, state: Any, key: Array, action: Array) -> tuple[Any, ...]:
     """The next state, key and reading, the reward, and whether the task has ended."""
     key, step_key, sensor_key = jax.random.split(key, 3)
-    state, reward, ended = plant.step(state, action, step_key)
+    # Without the barriers, XLA works the step out again for each array that depends on it.
+    state, reward, ended = plant.step(state, jax.lax.optimization_barrier(action), step_key)
+    state = jax.lax.optimization_barrier(state)
     return state, key, plant.observe(state, sensor_key), reward, ended
 
 

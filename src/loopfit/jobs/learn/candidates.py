@@ -73,10 +73,10 @@ def plan(
     rng: np.random.Generator,
     quick: bool = False,
 ) -> list[Trial]:
-    """The trials of a method, the longest first. If `quick`, those that seldom win are left out."""
+    """The trials of a method, the longest first. If `quick`, the slowest are left out."""
     training, linear = setup.training, form == "linear"
     log = setup.judge.fit.log if method == "auto" else setup.log
-    refine = method != "cma-es" and not linear
+    refine = method != "cma-es" and not linear and (not quick or form == "network")
     climbs = [climbing(training, manner, refine) for manner in (BOLD, CAUTIOUS)[: 2 - quick]]
     if form == "pid":
         return [tuning_pid(training)]

@@ -24,6 +24,7 @@ from loopfit.task import Estimate
 
 MOST_ROUNDS = 5
 STARTS = 64
+AMPLE = 4  # times the steps so far
 STIRRING = 0.3  # of half an action's range, so that a loop's log still shows the action's effect
 GROWTH = 0.5  # of the steps so far, in each round
 
@@ -73,7 +74,10 @@ class Modelling:
         if (again := self._fitted(rows, rng)) is not None:
             before, estimate = estimate, again.judge.estimate(parameters)
             if estimate.trusted and before.trusted and estimate.high >= before.low:
-                rounds = max(rounds, MOST_ROUNDS * (simulator.left < rows.size or rounds > 1))
+                # The first round is a quick one. A network may yet improve on its linear law.
+                plain = not parameters.weights.hidden and self._form is None
+                more = rounds == 1 and (plain or simulator.left > AMPLE * rows.size)
+                rounds = rounds if more else MOST_ROUNDS
         returns = tried.returns[np.bincount(tried.episode) == simulator.horizon]
         return Round(_State(rows, rounds), parameters, returns, self._own(estimate))
 

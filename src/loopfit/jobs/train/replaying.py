@@ -14,7 +14,7 @@ from loopfit.methods.gradient.actor_critic import ACTOR_CRITICS, CHUNK, ActorCri
 from loopfit.methods.gradient.replay import Replay
 from loopfit.methods.simulator import Rows
 
-NOISE, DISCOUNT, SPAN = 0.2, 0.99, 3
+NOISE, SPAN = 0.2, 5
 ROUND = 200  # steps, at least
 # A controller that works waits until the critics have had this many updates, then moves slowly.
 WARM_UP, WARM_PACE = 2_000, 0.1
@@ -38,7 +38,9 @@ class Replaying:
         names = ("hidden", "batch", "step_size")
         given = {name: getattr(tuning, name) for name in names if getattr(tuning, name)}
         self.method: ActorCritic = replace(ACTOR_CRITICS[method], **given)
-        self.noise, self.discount = white(tuning.noise or NOISE), tuning.discount or DISCOUNT
+        # A critic that looks less far ahead prefers a quick gain to lasting the episode.
+        usual = np.clip(1 - 4 / ground.simulator.horizon, 0.9, 0.997)
+        self.noise, self.discount = white(tuning.noise or NOISE), tuning.discount or float(usual)
         self.span, self.round = SPAN, ROUND
         self._unit = reward_size(tame(ground.probe, ground.simulator.horizon))
 

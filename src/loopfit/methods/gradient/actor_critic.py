@@ -140,7 +140,7 @@ def _improve(
         return agent._replace(critics=critics, critic_moments=moments), None
 
     def cycle(agent: Agent, draws: Any) -> tuple[Agent, None]:
-        agent = jax.lax.scan(criticise, agent, draws[:2])[0]
+        agent = jax.lax.scan(criticise, agent, draws[:2], unroll=2)[0]
         batch, _, guide = jax.tree.map(lambda array: array[-1], draws)
 
         def loss(actor: Weights) -> Array:
