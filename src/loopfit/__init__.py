@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from loopfit.io.read import read_log
     from loopfit.jobs.evaluate import evaluate
     from loopfit.jobs.export import export
+    from loopfit.jobs.imitate import imitate
     from loopfit.jobs.inspect import inspect
     from loopfit.jobs.learn import learn
     from loopfit.jobs.record import record
@@ -28,6 +29,7 @@ __all__ = [
     "Stopped",
     "evaluate",
     "export",
+    "imitate",
     "inspect",
     "learn",
     "load",
@@ -48,6 +50,7 @@ _MODULES = {
     "Stopped": "errors",
     "evaluate": "jobs.evaluate",
     "export": "jobs.export",
+    "imitate": "jobs.imitate",
     "inspect": "jobs.inspect",
     "learn": "jobs.learn",
     "load": "controller",

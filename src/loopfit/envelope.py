@@ -52,18 +52,7 @@ class Envelope:
         }
         for i, values in levels.items():
             bounds[:, i] = values[[0, -1]]
-        steps, resting = bounds[1] - bounds[0], np.clip(0.0, *bounds)
-        for i, name, step in _named("--rate", rate, "an action", roles.action):
-            if not step > 0:
-                raise InputError(f"--rate {name}={step} must be above 0: it is a change per step.")
-            steps[i] = min(step, steps[i])
-        for i, name, value in _named("--safe", safe, "an action", roles.action):
-            if not bounds[0, i] <= value <= bounds[1, i]:
-                raise InputError(
-                    f"--safe {name}={value:g} is outside the limits, {bounds[0, i]:g} to "
-                    f"{bounds[1, i]:g}. Give --limits that include it."
-                )
-            resting[i] = value
+        steps, resting = rates_and_safe(roles.action, bounds, rate, safe)
 
         anywhere = np.outer([-np.inf, np.inf], np.ones(len(roles.state)))
         kept = given_ranges("--keep", keep, "a state", roles.state, anywhere)
@@ -92,6 +81,24 @@ class Envelope:
     @property
     def keeps(self) -> bool:
         return bool(np.isfinite(self.keep).any())
+
+
+def rates_and_safe(
+    names: tuple[str, ...], bounds: np.ndarray, rate: Numbers | None, safe: Numbers | None
+) -> tuple[np.ndarray, np.ndarray]:
+    steps, resting = bounds[1] - bounds[0], np.clip(0.0, *bounds)
+    for i, name, step in _named("--rate", rate, "an action", names):
+        if not step > 0:
+            raise InputError(f"--rate {name}={step} must be above 0: it is a change per step.")
+        steps[i] = min(step, steps[i])
+    for i, name, value in _named("--safe", safe, "an action", names):
+        if not bounds[0, i] <= value <= bounds[1, i]:
+            raise InputError(
+                f"--safe {name}={value:g} is outside the limits, {bounds[0, i]:g} to "
+                f"{bounds[1, i]:g}. Give --limits that include it."
+            )
+        resting[i] = value
+    return steps, resting
 
 
 def by_name(names: tuple[str, ...], ranges: np.ndarray) -> dict[str, list[float | None]]:

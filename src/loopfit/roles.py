@@ -15,7 +15,7 @@ class Roles:
     """Columns by identifier. The reward and the two endings are each a column or a formula."""
 
     state: tuple[str, ...]
-    action: tuple[str, ...]
+    action: tuple[str, ...]  # none, in a recording of motion
     reward: str | None = None
     terminal: str | None = None
     fail: str | None = None
@@ -26,9 +26,8 @@ class Roles:
     track: tuple[str, ...] = ()  # the states that follow setpoints
 
     def __post_init__(self) -> None:
-        for role, names in (("state", self.state), ("action", self.action)):
-            if not names:
-                raise InputError(f"No {role} column was named. Give --{role} NAME.")
+        if not self.state:
+            raise InputError("No state column was named. Give --state NAME.")
         for options, names in (
             ("--state, --action and --disturbance", self.state + self.drives),
             ("--angle", self.angle),

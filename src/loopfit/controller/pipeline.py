@@ -80,7 +80,7 @@ class Frame(NamedTuple):
 
     def with_choices(self, choices: Array, discrete: Array) -> "Frame":
         frame = self._replace(choices=choices, discrete=discrete)
-        return frame._replace(safe=_nearest_choice(frame, frame.safe))
+        return frame._replace(safe=nearest_choice(frame, frame.safe))
 
     def relaxed(self) -> "Frame":
         """With every action continuous, which gives it a gradient."""
@@ -142,7 +142,7 @@ def step(
         down, up = levels(frame, low) - level, levels(frame, high) - level
         offset = offset + xp.clip(push, xp.minimum(down, 0.0), xp.maximum(up, 0.0))
     middle, half = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
-    action = _nearest_choice(frame, xp.clip(middle + half * level, low, high))
+    action = nearest_choice(frame, xp.clip(middle + half * level, low, high))
     readings, actions = _push(past, now), _push(memory.actions, action)
     return Memory(readings, actions, offset, xp.ones_like(memory.started), memory.opening), action
 
@@ -235,6 +235,15 @@ def features(frame: Frame, signals: Array) -> Array:
 
 def law(parameters: Parameters, signals: Array) -> Array:
     """The action's level, before the integral and the limits."""
+    frame, level = parameters.frame, outputs(parameters, signals)
+    if level.shape[-1] > frame.low.size:  # a score for each choice, and not a level for each action
+        return levels(frame, _best(frame, level))
+    xp = signals.__array_namespace__()
+    return xp.where(frame.smooth, xp.tanh(level), level)
+
+
+def outputs(parameters: Parameters, signals: Array) -> Array:
+    """Of the last layer."""
     frame, (hidden, output, _) = parameters
     xp = signals.__array_namespace__()
     inputs = features(frame, signals)
@@ -244,9 +253,7 @@ def law(parameters: Parameters, signals: Array) -> Array:
         for layer in hidden:
             inputs = xp.tanh(_times(inputs, layer.weight) + layer.bias)
         level = level + _times(inputs, output.weight[count:, :])
-    if level.shape[-1] > frame.low.size:  # a score for each choice, and not a level for each action
-        return levels(frame, _best(frame, level))
-    return xp.where(frame.smooth, xp.tanh(level), level)
+    return level
 
 
 def _times(inputs: Array, weight: Array) -> Array:
@@ -256,7 +263,7 @@ def _times(inputs: Array, weight: Array) -> Array:
     return inputs.__array_namespace__().sum(inputs[:, None] * weight, axis=0)
 
 
-def _nearest_choice(frame: Frame, action: Array) -> Array:
+def nearest_choice(frame: Frame, action: Array) -> Array:
     if frame.choices.size == 0:
         return action
     xp = action.__array_namespace__()

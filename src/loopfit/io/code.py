@@ -51,7 +51,7 @@ class UserController:
         return replace(self, actions=actions)
 
     def start(self, batch: int) -> Callable[[np.ndarray], np.ndarray]:
-        copies, ticks = [self._fresh() for _ in range(batch)], count(1)
+        copies, ticks = [self.fresh() for _ in range(batch)], count(1)
         first: list[np.ndarray] = []
 
         @blamed("The controller")
@@ -67,15 +67,15 @@ class UserController:
         return step
 
     @blamed("The controller, which must be made with no arguments,")
-    def _fresh(self) -> Any:
+    def fresh(self) -> Any:
         code: Any = self.code
         return code() if inspect.isclass(code) else copy.deepcopy(code)
 
     def _checked(self, answers: list[Any], observations: np.ndarray) -> np.ndarray:
         shape = (len(answers), len(self.actions))
-        if np.isfinite(actions := _numbers(answers, shape)).all():
+        if np.isfinite(actions := as_numbers(answers, shape)).all():
             return actions
-        rows = [_numbers(answer, shape[1:]) for answer in answers]
+        rows = [as_numbers(answer, shape[1:]) for answer in answers]
         for row, answer, observation in zip(rows, answers, observations, strict=True):
             if not np.isfinite(row).all():
                 raise InputError(
@@ -86,14 +86,14 @@ class UserController:
 
     def _check_apart(self, observation: np.ndarray, action: np.ndarray) -> None:
         """Runs are interleaved, so an integral that they share would mix them up."""
-        if not np.allclose(_numbers(self._fresh()(observation.copy()), action.shape), action):
+        if not np.allclose(as_numbers(self.fresh()(observation.copy()), action.shape), action):
             raise InputError(
                 "The controller gave two first actions for one observation, so it keeps state "
                 "between runs or is random. Write it as a class that sets its state in __init__."
             )
 
 
-def _numbers(answer: Any, shape: tuple[int, ...]) -> np.ndarray:
+def as_numbers(answer: Any, shape: tuple[int, ...]) -> np.ndarray:
     try:
         return np.array(answer, dtype=float).reshape(shape)
     except (TypeError, ValueError):

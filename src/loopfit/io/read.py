@@ -34,7 +34,7 @@ def read_log(
     source: Sources,
     *,
     state: Names,
-    action: Names,
+    action: Names = (),
     reward: str | None = None,
     terminal: str | None = None,
     fail: str | None = None,

@@ -101,7 +101,13 @@ class LogOutcome:
         }
 
 
+def check_actions(log: Log) -> None:
+    if not log.roles.action:
+        raise InputError("No action column was named. Give --action NAME.")
+
+
 def check_reward(log: Log) -> None:
+    check_actions(log)
     if not log.roles.reward:
         raise InputError(
             "No reward was given. Give --reward a column or a formula, such as -(level - 12)**2, "

@@ -78,7 +78,11 @@ class Table:
         return np.where(empty | (np.abs(values) > MISSING_ABOVE), np.nan, values)
 
     def stack(self, names: tuple[str, ...]) -> np.ndarray:
-        return np.stack([self.numbers(name) for name in names], axis=1)
+        return (
+            np.stack([self.numbers(name) for name in names], axis=1)
+            if names
+            else np.zeros((len(self), 0))
+        )
 
 
 def is_number(cell: Any) -> bool:

@@ -2,14 +2,25 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 from jax import Array
 
+from loopfit.compiling import NARROW, jit
 from loopfit.controller.pipeline import Layer
+from loopfit.methods.weights import fresh_moments
 
 Network = tuple[Layer, ...]
+
+_ADAM = optax.scale_by_adam()
+
+
+class Trainable(NamedTuple):
+    network: Network
+    moments: Any
 
 
 def fresh(sizes: tuple[int, ...], rng: np.random.Generator) -> Network:
@@ -32,3 +43,19 @@ def apply(
             inputs *= jax.lax.rsqrt((inputs**2).mean(axis=-1, keepdims=True) + 1e-6)
         inputs = activation(inputs)
     return inputs @ network[-1].weight + network[-1].bias
+
+
+def trainable(sizes: tuple[int, ...], rng: np.random.Generator) -> Trainable:
+    network = fresh(sizes, rng)
+    return Trainable(network, fresh_moments(_ADAM, network))
+
+
+@jit(NARROW, static_argnums=0)
+def descend(loss: Callable, trained: Trainable, batches: Any, step_size: float) -> Trainable:
+    """One update of Adam on `loss(network, *batch)` for each of the batches."""
+
+    def update(old: Trainable, batch: Any) -> tuple[Trainable, None]:
+        moves, moments = _ADAM.update(jax.grad(loss)(old.network, *batch), old.moments)
+        return Trainable(optax.tree.add_scale(old.network, -step_size, moves), moments), None
+
+    return jax.lax.scan(update, trained, batches)[0]

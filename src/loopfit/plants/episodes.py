@@ -1,5 +1,7 @@
 """A batch of running episodes: what both a Plant and a Gymnasium environment can provide."""
 
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import equinox as eqx
@@ -27,50 +29,83 @@ class Episodes(Protocol):
         """A step of each episode that is `running`."""
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """A plant as an argument of a compiled function. Taking it apart costs more than a step."""
+
+    arrays: list[Any]
+    rest: Any = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, plant: Plant) -> "Packed":
+        leaves, structure = jax.tree.flatten(plant)
+        arrays, others = eqx.partition(leaves, eqx.is_array)
+        return cls(jax.device_put(arrays), (structure, tuple(others)))
+
+    @property
+    def plant(self) -> Plant:
+        return jax.tree.unflatten(self.rest[0], eqx.combine(self.arrays, list(self.rest[1])))
+
+
 class PlantEpisodes:
     """Episodes of a pure plant."""
 
     def __init__(self, plant: Plant) -> None:
-        self.plant, self.spec = plant, plant.spec
+        self.plant, self.spec, self.packed = plant, plant.spec, Packed.of(plant)
         self.most = 1024
+        self._start: Any = None
+        self._now: Any = None  # the states, the keys and the readings
         _check_shapes(plant)
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
-        self._states, self._keys, readings = _reset(self.plant, seeds.astype(np.uint32))
-        return np.asarray(readings, dtype=float)
+        self._now = self._start or _reset(self.packed, seeds.astype(np.uint32))
+        return np.asarray(self._now[2], dtype=float)
 
     def step(self, actions: np.ndarray, running: np.ndarray) -> Answer:
-        self._states, self._keys, readings, rewards, ended = _step(
-            self.plant, self._states, self._keys, actions
-        )
+        *self._now, rewards, ended = _step(self.packed, self._now[0], self._now[1], actions)
         cut = np.zeros(len(actions), dtype=bool)
-        return np.asarray(readings, float), np.asarray(rewards, float), np.asarray(ended, bool), cut
+        return (
+            np.asarray(self._now[2], float),
+            np.asarray(rewards, float),
+            np.asarray(ended, bool),
+            cut,
+        )
+
+    def snapshot(self) -> Any:
+        return self._now
+
+    def resumed(self, snapshot: Any) -> "PlantEpisodes":
+        """Episodes whose reset goes back to a snapshot, with the same noise to come."""
+        other = copy(self)
+        other._start = snapshot
+        return other
 
 
 def begin(plant: Plant, seed: Array) -> tuple[Any, Array, Array]:
     """An episode's state, key and first reading. The seed fixes the start and all later noise."""
     key, start_key, sensor_key = jax.random.split(jax.random.key(seed), 3)
     state = plant.reset(start_key)
-    return state, key, plant.observe(state, sensor_key)
+    return state, jax.random.key_data(key), plant.observe(state, sensor_key)
 
 
 def advance(plant: Plant, state: Any, key: Array, action: Array) -> tuple[Any, ...]:
     """The next state, key and reading, the reward, and whether the task has ended."""
-    key, step_key, sensor_key = jax.random.split(key, 3)
+    key, step_key, sensor_key = jax.random.split(jax.random.wrap_key_data(key), 3)
     # Without the barriers, XLA works the step out again for each array that depends on it.
     state, reward, ended = plant.step(state, jax.lax.optimization_barrier(action), step_key)
     state = jax.lax.optimization_barrier(state)
-    return state, key, plant.observe(state, sensor_key), reward, ended
+    return state, jax.random.key_data(key), plant.observe(state, sensor_key), reward, ended
 
 
-@eqx.filter_jit
-def _reset(plant: Plant, seeds: Any) -> tuple[Any, Array, Array]:
-    return jax.vmap(lambda seed: begin(plant, seed))(seeds)
+@jax.jit
+def _reset(packed: Packed, seeds: Any) -> tuple[Any, Array, Array]:
+    return jax.vmap(lambda seed: begin(packed.plant, seed))(seeds)
 
 
-@eqx.filter_jit
-def _step(plant: Plant, states: Any, keys: Array, actions: Any) -> tuple[Any, ...]:
-    return jax.vmap(lambda *each: advance(plant, *each))(states, keys, actions)
+@jax.jit
+def _step(packed: Packed, states: Any, keys: Array, actions: Any) -> tuple[Any, ...]:
+    return jax.vmap(lambda *each: advance(packed.plant, *each))(states, keys, actions)
 
 
 def _check_shapes(plant: Plant) -> None:

@@ -47,7 +47,9 @@ def match(
     merits = np.array([[value for part in parts for value in merit(part)] for parts in played])
     count = merits.shape[1]
     if count <= guarded:
-        return entries[0] if guarded and latest.estimate is None else latest
+        # Their training episodes are all there is to go by. The user's own controller has none.
+        behind = guarded and (entries[0].leg < 0 or entries[0].score >= latest.score)
+        return entries[0] if behind and latest.estimate is None else latest
     best = int(np.argmax(merits.mean(axis=1)))
     gains = merits[best] - merits[0]
     if guarded and gains.mean() <= gains.std(ddof=1) / np.sqrt(count):

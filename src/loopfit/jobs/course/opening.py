@@ -3,20 +3,22 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from loopfit.controller.pipeline import Frame
-from loopfit.envelope import MOST_CHOICES, Ranges, given_ranges
+from loopfit.envelope import MOST_CHOICES, Numbers, Ranges, given_ranges, rates_and_safe
 from loopfit.errors import InputError
 from loopfit.io.plants import open_plant
 from loopfit.io.workers import crew
+from loopfit.jobs.connect import wire
 from loopfit.methods.simulator import Simulator
 from loopfit.plants.base import Spec
 from loopfit.plants.wiring import Wiring
-from loopfit.roles import Roles, split_names
+from loopfit.roles import Roles
 from loopfit.task import check_horizon
 
 LEAST_STEPS, MOST_STEPS = 100, 10**9
@@ -48,23 +50,41 @@ def opened(
         yield simulator
 
 
-def blank_frame(roles: Roles, spec: Spec, limits: Ranges | None, history: int = 0) -> Frame:
-    """With the plant's limits, or narrower ones, and no units yet."""
-    own = np.array([spec.low, spec.high], float)
-    low, high = given_ranges("--limits", limits, "an action", split_names(spec.action), own.copy())
-    for name, ends, allowed in zip(spec.action, np.c_[low, high], own.T, strict=True):
-        if not np.ptp(ends) < 1e30:
+def blank_frame(
+    roles: Roles,
+    spec: Spec,
+    limits: Ranges | None,
+    history: int = 0,
+    rate: Numbers | None = None,
+    safe: Numbers | None = None,
+    reach: Any = np.inf,
+) -> Frame:
+    """With the plant's limits, or narrower ones, and no units yet. `reach` stands in for none."""
+    own = wire(roles, {}, replace(spec, state=roles.observation), []).unwired(
+        np.array([spec.low, spec.high], float)
+    )
+    usual = np.where(np.abs(own) < 1e30, own, np.multiply([[-1], [1]], reach))
+    low, high = bounds = given_ranges("--limits", limits, "an action", roles.action, usual)
+    for name, ends, allowed in zip(roles.action, bounds.T, own.T, strict=True):
+        if not np.isfinite(ends).all():
             raise InputError(f"The plant gives '{name}' no limits. Give --limits {name}=LOW:HIGH.")
         if ends[0] < allowed[0] or ends[1] > allowed[1] or ends[0] >= ends[1]:
             raise InputError(
                 f"The plant takes '{name}' from {allowed[0]:g} to {allowed[1]:g}. Its limits must "
                 "be a range within that."
             )
-    count = len(roles.state)
+    if spec.discrete and rate:
+        raise InputError(
+            "The plant's action is discrete, and moves by whole choices. Leave --rate out."
+        )
+    steps, resting = rates_and_safe(roles.action, bounds, rate, safe)
+    count = len(roles.state + roles.disturbance)
     angles = [roles.state.index(name) for name in roles.angle]
     frame = Frame.plain(np.zeros(count), np.ones(count), low, high, angles)._replace(
         tracked=np.array([roles.state.index(name) for name in roles.track], dtype=int),
         integral=np.zeros((len(roles.track), len(low))),
+        rate=steps,
+        safe=resting,
         lags=np.arange(1, history + 1),
     )
     if not spec.discrete:

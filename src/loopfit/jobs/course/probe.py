@@ -38,9 +38,9 @@ def white(size: float) -> Noise:
     return lambda shape, rng: size * rng.standard_normal(shape)
 
 
-def held(size: float, horizon: int) -> Noise:
+def held(size: float, horizon: int, most: float = LONGEST_HOLD) -> Noise:
     """Uniform levels, each held a while so that the plant really moves."""
-    longest = np.clip(horizon / 10, 2, LONGEST_HOLD)
+    longest = min(max(horizon / 10, 2), most)
 
     def noise(shape: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
         holds = (longest ** rng.random(shape[0] * shape[1])).round().astype(int)

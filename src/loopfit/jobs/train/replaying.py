@@ -41,11 +41,11 @@ class Replaying:
         # A critic that looks less far ahead prefers a quick gain to lasting the episode.
         usual = np.clip(1 - 4 / ground.simulator.horizon, 0.9, 0.997)
         self.noise, self.discount = white(tuning.noise or NOISE), tuning.discount or float(usual)
-        self.span, self.round = SPAN, ROUND
+        self.span, self.round, self.smooth = SPAN, ROUND, tuning.form != "linear"
         self._unit = reward_size(tame(ground.probe, ground.simulator.horizon))
 
     def begin(self, rng: np.random.Generator) -> State:
-        frame = self.ground.frame._replace(smooth=np.array(self.tuning.form != "linear"))
+        frame = self.ground.frame._replace(smooth=np.array(self.smooth))
         first = self.start or self.tuning.fresh(frame, self.method.hidden, rng)
         self.frame, probe = first.frame, self.ground.probe
         self.placed = jax.device_put(first.frame)
@@ -58,7 +58,9 @@ class Replaying:
             return None
         acting = Parameters(self.frame, jax.device_get(state.agent.actor))
         state = self.learn(state, rng)
-        rows = collect(self.ground.simulator, acting, self.noise, self.round, rng)
+        rows = collect(
+            self.ground.simulator, acting, self.noise, self.round, rng, self.length(state)
+        )
         state = state._replace(replay=self.remember(state.replay, rows))
         return Round(state, acting, self.merits(rows))
 
@@ -70,6 +72,10 @@ class Replaying:
             agent = self.method.improve(self.placed, agent, batches, rng, None, pace)
             updates += CHUNK
         return state._replace(agent=agent, updates=updates)
+
+    def length(self, state: State) -> int:
+        """Of the next episodes."""
+        return self.ground.simulator.horizon
 
     def remember(self, replay: Replay, rows: Rows) -> Replay:
         rewards = np.maximum(rows.rewards / self._unit, -MOST_REWARD)

@@ -33,6 +33,7 @@ class Batch(NamedTuple):
     rewards: Any
     discounts: Any  # 0 where the task ended
     next_signals: Any
+    starts: Any = None  # signals at which episodes begin, for an objective that needs them
 
 
 class Guide(NamedTuple):
@@ -116,7 +117,7 @@ ACTOR_CRITICS = {"td3": TD3, "ddpg": DDPG, "dpg": DPG}
 
 def act(frame: Frame, weights: Weights, signals: Array) -> tuple[Array, Array]:
     """The levels within their limits, and the mean square of how far they are pressed past them."""
-    raw = pipeline.law(Parameters(frame._replace(smooth=False), weights), signals)
+    raw = pipeline.outputs(Parameters(frame, weights), signals)
     levels = jnp.where(frame.smooth, jnp.tanh(raw), jnp.clip(raw, -1, 1))
     return levels, jnp.mean(jnp.maximum(jnp.abs(raw) - 1 - frame.smooth, 0) ** 2)
 

@@ -36,7 +36,7 @@ class Replay(NamedTuple):
             ~rows.terminated,
             rows.signals(frame, True),
         )
-        for column, values in zip(self.columns, new, strict=True):
+        for column, values in zip(self.columns[:5], new, strict=True):
             column[at] = values
         self.left[at] = np.bincount(rows.episode)[rows.episode] - 1 - rows.ages
         return self._replace(count=self.count + rows.size)
@@ -47,7 +47,7 @@ class Replay(NamedTuple):
     def batches(self, size: int, discount: float, span: int, rng: np.random.Generator) -> Batch:
         """CHUNK of them. Each transition spans up to `span` steps of its episode."""
         first = last = self.draw((CHUNK, size), rng)
-        signals, levels, rewards, going, next_signals = self.columns
+        signals, levels, rewards, going, next_signals, _ = self.columns
         total, weight = rewards[first], np.full(first.shape, discount, np.float32)
         for _ in range(span - 1):
             more = self.left[last] > 0

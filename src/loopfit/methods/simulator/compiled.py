@@ -5,7 +5,6 @@ a step at a time.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,7 +18,7 @@ from loopfit.methods.search.forms import POPULATION_AXES
 from loopfit.methods.simulator.played import RUNAWAY, Played
 from loopfit.methods.simulator.stepped import Order
 from loopfit.plants.base import Plant
-from loopfit.plants.episodes import advance, begin
+from loopfit.plants.episodes import Packed, advance, begin
 from loopfit.plants.wiring import Wiring
 
 
@@ -34,15 +33,14 @@ class _Run(NamedTuple):
     total: Array
 
 
-def play(plant: Plant, order: Order, horizon: int) -> Played:
+def play(packed: Packed, order: Order, horizon: int) -> Played:
     """`horizon` is the most that any order asks for, so that all share one compiled loop."""
     parameters, wiring, seeds, steps, noise = order
     kicks = np.zeros((horizon, len(seeds), len(parameters.frame.low)), np.float32)
     if noise is not None:
         kicks[:steps] = noise[:, :steps].swapaxes(0, 1)
-    arrays, rest = eqx.partition(plant, eqx.is_array)
     *columns, lengths, ended = jax.device_get(
-        _play(rest, wiring, arrays, parameters, np.uint32(seeds), steps, kicks)
+        _play(wiring, packed, parameters, np.uint32(seeds), steps, kicks)
     )
     readings, actions, rewards = (
         np.asarray(column[: lengths.max() + extra].swapaxes(0, 1), float)
@@ -56,24 +54,22 @@ def play(plant: Plant, order: Order, horizon: int) -> Played:
 
 
 def score(
-    plant: Plant, wiring: Wiring, population: Parameters, seeds: np.ndarray, steps: int
+    packed: Packed, wiring: Wiring, population: Parameters, seeds: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """[candidates, seeds]: the returns, NaN where the plant broke down, and the lengths."""
-    arrays, rest = eqx.partition(plant, eqx.is_array)
-    return jax.device_get(_score(rest, wiring, arrays, population, np.uint32(seeds), steps))
+    return jax.device_get(_score(wiring, packed, population, np.uint32(seeds), steps))
 
 
-@jit(NARROW, static_argnums=(0, 1))
+@jit(NARROW, static_argnums=0)
 def _play(
-    rest: Any,
     wiring: Wiring,
-    arrays: Any,
+    packed: Packed,
     parameters: Parameters,
     seeds: Array,
     steps: int,
     noise: Array,
 ) -> Any:
-    start, step = _functions(eqx.combine(arrays, rest), wiring, steps)
+    start, step = _functions(packed.plant, wiring, steps)
     runs = jax.vmap(start, (None, 0))(parameters, seeds)
     readings = jnp.repeat(runs.reading[None], len(noise) + 1, axis=0)
 
@@ -86,11 +82,9 @@ def _play(
     return *kept, runs.length, runs.terminated
 
 
-@jit(NARROW, static_argnums=(0, 1))
-def _score(
-    rest: Any, wiring: Wiring, arrays: Any, population: Parameters, seeds: Array, steps: int
-) -> Any:
-    start, step = _functions(eqx.combine(arrays, rest), wiring, steps)
+@jit(NARROW, static_argnums=0)
+def _score(wiring: Wiring, packed: Packed, population: Parameters, seeds: Array, steps: int) -> Any:
+    start, step = _functions(packed.plant, wiring, steps)
     runs = jax.vmap(jax.vmap(start, (POPULATION_AXES, None)), (None, 0))(population, seeds)
 
     def body(t: Array, runs: _Run, _: None) -> tuple[_Run, None]:

@@ -31,7 +31,7 @@ class Simulator:
     ) -> None:
         self.episodes, self.spec, self.wiring = episodes, episodes.spec, wiring
         self.horizon, self.steps, self.limit = horizon, 0, 0
-        self.plant = episodes.plant if isinstance(episodes, PlantEpisodes) else None
+        self.plant = episodes.packed if isinstance(episodes, PlantEpisodes) else None
         self.crew, self.copyable = crew, False  # a real rig must never be driven twice at once
         self._cores = cpu_count()
         self._threads = ThreadPoolExecutor(self._cores)

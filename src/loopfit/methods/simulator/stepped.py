@@ -1,7 +1,8 @@
 """Whole episodes of any plant, a step at a time, with the controller in NumPy."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,21 +28,29 @@ def play_order(episodes: Episodes, order: Order, count: Callable[[int], None]) -
     parameters, wiring, seeds, steps, noise = order
 
     def start(batch: slice) -> Policy:
-        memory = pipeline.fresh_memory(parameters.frame, seeds[batch].shape)
-        kicks = iter(np.zeros(steps) if noise is None else noise[batch].swapaxes(0, 1))
-
-        def policy(readings: np.ndarray) -> np.ndarray:
-            nonlocal memory
-            seen = wiring.observation(readings)
-            memory, action = pipeline.step(parameters, memory, seen, next(kicks))
-            return wiring.action(action)
-
-        return policy
+        return stepping(
+            parameters, wiring, len(seeds[batch]), None if noise is None else noise[batch]
+        )
 
     played = play_policy(episodes, start, seeds, steps, count)
     return played._replace(
         observations=wiring.observation(played.observations), actions=wiring.unwired(played.actions)
     )
+
+
+def stepping(parameters: Parameters, wiring: Wiring, batch: int, noise: Any = None) -> Policy:
+    """The controller with fresh memory, in the plant's columns."""
+    memory = pipeline.fresh_memory(parameters.frame, (batch,))
+    kicks = repeat(0.0) if noise is None else iter(noise.swapaxes(0, 1))
+
+    def policy(readings: np.ndarray) -> np.ndarray:
+        nonlocal memory
+        memory, action = pipeline.step(
+            parameters, memory, wiring.observation(readings), next(kicks)
+        )
+        return wiring.action(action)
+
+    return policy
 
 
 def play_policy(

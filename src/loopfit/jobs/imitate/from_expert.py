@@ -1,0 +1,201 @@
+"""Imitating an expert that can be asked, on a plant or on the model of a log."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from loopfit.controller import Controller
+from loopfit.controller.pipeline import Parameters
+from loopfit.errors import InputError, Stopped, suggest
+from loopfit.files import check_output
+from loopfit.io.code import UserController
+from loopfit.io.expert import Ask, Expert
+from loopfit.jobs.connect import as_subject, connect, held_steps, wire
+from loopfit.jobs.course.checkpoint import set_aside
+from loopfit.jobs.course.opening import blank_frame, opened
+from loopfit.jobs.course.stage import seeds
+from loopfit.jobs.imitate.aggregate import LAST_UPDATES, Aggregation
+from loopfit.jobs.imitate.clone import LEAST_ROWS, clone, fitted_frame, held_out_errors
+from loopfit.jobs.imitate.lessons import Lessons
+from loopfit.jobs.imitate.request import Request, check_period
+from loopfit.jobs.imitate.result import Imitated
+from loopfit.log import Log
+from loopfit.methods.simulator import Played, Rows, Simulator
+from loopfit.plants.base import Spec
+from loopfit.roles import Roles, split_names
+from loopfit.task import sample_mean
+
+QUERIES = {"cloning": 6_000, "dagger": 6_000, "aggrevate": 100_000}
+EPISODES, MOST_USUAL_STEPS = 200, 200_000  # unless the steps are given
+# The shares of the steps or queries that demonstrate, and that check the result.
+SHOWING, CHECKING = 0.25, 0.15
+LEAST_SHOWN = 5  # episodes, which are cut short to fit
+MOST_CHECKED = 30
+
+
+def from_expert(
+    request: Request, plant: Any, shown: Log | None, rng: np.random.Generator
+) -> Imitated:
+    """`shown` holds demonstrations. Without it, the expert gives some."""
+    method = "dagger" if request.method == "auto" else request.method
+    queries = request.queries or QUERIES[method]
+    with opened(plant, request.steps or MOST_USUAL_STEPS, request.horizon, 1) as simulator:
+        spec, notes = simulator.spec, list[str]()
+        usual = int(np.clip(EPISODES * simulator.horizon, 2 * queries, 10 * queries))
+        steps = simulator.limit = request.steps or usual
+        roles = _roles(request, spec, shown)
+        lessons = Lessons(simulator, _expert(request, spec, notes), wire(roles, {}, spec, notes))
+        aggregation, picked, measured, interrupted = None, -1, None, False
+
+        def controller(policy: Parameters) -> Controller:
+            origin = {"method": method if aggregation and aggregation.history else "cloning"}
+            policy = aggregation.covering(policy) if aggregation else policy
+            return Controller(policy, roles, spec.period, origin)
+
+        kept = f" The expert's answers are in '{request.labels}': add --resume to go on."
+        kept *= bool(request.labels)
+        try:
+            share = 0.8 if method == "cloning" else SHOWING
+            budget = int(share * min(steps, queries))
+            played = None if shown else _demonstrations(lessons, budget, rng, request)
+            rows = lessons.seen(played.rows) if played else Rows.of(shown)  # type: ignore[arg-type]
+            reach = 10 * np.abs(rows.actions).max(axis=0) + 1e-6
+            blank = blank_frame(roles, spec, request.limits, 0, request.rate, request.safe, reach)
+            frame = fitted_frame(blank, rows, request.history or 0)
+            found = clone(frame, rows, request.form, request.hidden, rng, LAST_UPDATES)
+            stabiliser = request.stabiliser or "episode"
+            aggregation = Aggregation(
+                lessons, found, method, stabiliser, request.strength, queries, rng, request.progress
+            )
+            checking = int(CHECKING * steps * (1 + (request.pick == "best")))
+            simulator.limit = steps - checking * (checking >= 2 * simulator.horizon)
+            if method != "cloning":
+                aggregation.run()
+            simulator.limit = steps
+            picked, measured = _picked(lessons, aggregation, request, rng, notes)
+        except (KeyboardInterrupt, InputError) as error:
+            if isinstance(error, InputError):
+                latest = controller(aggregation.policies[-1]) if aggregation else None
+                raise Stopped(f"{error}{kept * (lessons.expert.queries > 1)}", latest) from error
+            if aggregation is None:
+                raise
+            interrupted = True
+            notes.append(f"Stopped early by Ctrl-C: this is the latest controller.{kept}")
+    if method != "cloning" and not aggregation.history and not interrupted:
+        notes.append(
+            "No round fitted in the budget, so this is a clone. Give more --steps or --queries."
+        )
+    if lessons.expert.recalled:
+        notes.append(
+            f"{lessons.expert.recalled} of the answers were taken from '{request.labels}'."
+        )
+    whole = played and played.returns[played.terminated | (played.lengths == simulator.horizon)]
+    return Imitated(
+        controller=controller(aggregation.policies[picked]),
+        methods=[method],
+        reason="there is an expert to ask" if request.method == "auto" else "it was asked for",
+        steps=simulator.steps,
+        transitions=len(shown) if shown else 0,
+        errors=held_out_errors(found, roles.action),
+        estimate=None if measured is None else sample_mean(measured),
+        episodes=0 if measured is None else len(measured),
+        queries=lessons.expert.queries,
+        expert_return=float(whole.mean()) if whole is not None and len(whole) else None,
+        rounds=aggregation.history,
+        before=aggregation.before,
+        after=aggregation.after,
+        interrupted=interrupted,
+        warnings=notes,
+    )
+
+
+def _roles(request: Request, spec: Spec, shown: Log | None) -> Roles:
+    if shown:
+        check_period(shown, spec.period)
+        return replace(shown.roles, reward=None, terminal=None, fail=None)
+    names = split_names(spec.state)
+    for name in (name for name in request.state if name not in names):
+        raise InputError(
+            f"--state names '{name}', which the plant does not read. {suggest(name, names)}"
+        )
+    return Roles(request.state or names, split_names(spec.action))
+
+
+def _expert(request: Request, spec: Spec, notes: list[str]) -> Expert:
+    subject, path = as_subject(request.expert), request.labels
+    if isinstance(subject, UserController):
+        expert = Expert(subject.fresh, subject.remembers, spec, path)
+    else:
+        start, found = connect(subject, spec)
+        frame = subject.parameters.frame
+        slow = held_steps(subject, spec, []) > 1 or np.any(frame.rate < frame.high - frame.low)
+        remembers = bool(slow or len(frame.lags) or len(frame.tracked))
+
+        def fresh() -> Ask:
+            step = start(1)
+            return lambda reading: step(reading[None])[0]
+
+        expert = Expert(fresh, remembers, spec, path)
+        notes += [f"Of the expert: {note}" for note in found]
+    if path is None:
+        if request.resume:
+            raise InputError("`resume` needs the `labels` file that the first run was given.")
+        return expert
+    check_output(path)
+    if path.exists() and request.resume:
+        expert.recall()
+    elif path.exists():
+        notes.append(f"An earlier run's labels were moved to '{set_aside(path)}'.")
+    return expert
+
+
+def _demonstrations(
+    lessons: Lessons, budget: int, rng: np.random.Generator, request: Request
+) -> Played:
+    simulator, parts = lessons.simulator, []
+    budget = max(budget, LEAST_ROWS)
+    length = min(simulator.horizon, -(-budget // LEAST_SHOWN))
+    while (left := budget - simulator.steps) > 0:
+        request.progress("Watching the expert", 1 - left / budget)
+        parts.append(lessons.demonstrate(seeds(1, rng), min(length, left)))
+    return Played.joined(parts)
+
+
+def _picked(
+    lessons: Lessons,
+    aggregation: Aggregation,
+    request: Request,
+    rng: np.random.Generator,
+    notes: list[str],
+) -> tuple[int, np.ndarray | None]:
+    """Which policy is the result, and its returns on fresh episodes."""
+    simulator, policies = lessons.simulator, aggregation.policies
+    rivals = [*range(len(policies))] if request.pick == "best" else [0]
+    guarding = request.pick is None and request.stabiliser != "none" and request.strength is None
+    rivals = sorted({*rivals, len(policies) - 1}) if guarding or request.pick == "best" else []
+    picked = len(policies) - 1
+    if len(rivals) > 1 and (count := _fitting(simulator, len(rivals) + 1)):
+        drawn = seeds(count, rng)
+        returns = np.array(
+            [lessons.run(policies[i], drawn, simulator.horizon).returns for i in rivals]
+        )
+        losses = returns[0] - returns[-1]
+        if request.pick == "best":
+            picked = rivals[int(returns.mean(axis=1).argmax())]
+        elif (
+            count > 1
+            and losses.mean() > losses.std(ddof=1) / np.sqrt(count)
+            and losses.mean() > 0.05 * abs(returns[0].mean())
+        ):
+            picked = 0
+            notes.append("The last policy did clearly worse than the clone, so this is the clone.")
+    elif request.pick == "best" and len(rivals) > 1:
+        notes.append("Too few steps were left to compare the policies, so this is the last one.")
+    if not (count := _fitting(simulator, 1)):
+        return picked, None
+    return picked, lessons.run(policies[picked], seeds(count, rng), simulator.horizon).returns
+
+
+def _fitting(simulator: Simulator, policies: int) -> int:
+    return min(MOST_CHECKED, simulator.left // (policies * simulator.horizon))

@@ -1,0 +1,1 @@
+"""Learning to act as someone else does."""
