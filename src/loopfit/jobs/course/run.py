@@ -124,7 +124,7 @@ class Course:
         picking = min(int(PICK * self.steps), 3 * MOST_MATCHES * most)
         if self.init is not None and 8 * horizon <= 0.4 * self.steps:
             picking = max(picking, 8 * horizon)
-        measuring = min(int(MEASURE * self.steps), most)
+        measuring = min(max(int(MEASURE * self.steps), horizon * (self.steps >= 8 * horizon)), most)
         picking, measuring = picking * (picking >= 2 * horizon), measuring * (measuring >= horizon)
         simulator.limit = self.steps - picking - measuring
         rows = self.probe(rng)

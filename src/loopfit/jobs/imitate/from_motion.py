@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,8 @@ def from_motion(request: Request, log: Log, rng: np.random.Generator) -> Imitate
             frame = covering(with_units(blank, recorded.observations), recorded.observations)
             cloned = clone(frame, recorded, request.form, request.hidden, rng)
 
+        recordings: Any = None  # until the probe has given its units
+
         def ground(probe: Rows) -> Ground:
             nonlocal recordings
             own = near(probe, recorded, horizon)
@@ -70,7 +73,6 @@ def from_motion(request: Request, log: Log, rng: np.random.Generator) -> Imitate
             method = entry.method if entry.leg >= 0 else "cloning"
             return Controller(entry.parameters, roles, spec.period, {"method": method})
 
-        recordings: Recordings
         finish = Course(
             simulator=simulator,
             steps=steps,

@@ -46,7 +46,7 @@ class Rows(NamedTuple):
     def returns(self) -> np.ndarray:
         return np.bincount(self.episode, self.rewards)
 
-    def take(self, kept: np.ndarray) -> "Rows":
+    def take(self, kept: np.ndarray | slice) -> "Rows":
         return Rows(*(column[kept] for column in self))
 
     def signals(self, frame: Frame, later: bool = False) -> np.ndarray:
@@ -55,7 +55,8 @@ class Rows(NamedTuple):
         seen = self.next_observations if later else self.observations
         rows, ages, lags = np.arange(self.size)[:, None], self.ages[:, None], frame.lags - later
         past = rows - np.minimum(lags, ages)
-        actions = np.where((lags > ages)[..., None], frame.safe, self.actions[past])
+        applied = self.actions[past] if lags.size else frame.safe  # a recording has no actions
+        actions = np.where((lags > ages)[..., None], frame.safe, applied)
         now, errors = pipeline.scaled(frame, seen), pipeline.errors(frame, seen)
         return pipeline.signals(frame, now, errors, before[past], actions)
 
