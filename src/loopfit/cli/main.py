@@ -185,6 +185,79 @@ def train(
     _run_kept(job, out, report, as_json)
 
 
+@app.command()
+def imitate(
+    context: typer.Context,
+    out: o.Out,
+    logs: o.Shown = None,
+    plant: o.Plant = None,
+    expert: o.Expert = None,
+    explore: o.Explore = None,
+    steps: o.Steps = None,
+    queries: o.Queries = None,
+    state: o.State = "",
+    action: o.Action = "",
+    disturbance: o.Disturbance = None,
+    episode: o.Episode = None,
+    time: o.Time = None,
+    angle: o.Angle = None,
+    reward: o.Reward = None,
+    terminal: o.Terminal = None,
+    fail: o.Fail = None,
+    horizon: o.PlantHorizon = None,
+    limits: o.Limits = None,
+    rate: o.Rate = None,
+    safe: o.Safe = None,
+    discrete: o.Discrete = None,
+    method: o.ImitateMethod = "auto",
+    form: o.Form = None,
+    hidden: o.Hidden = None,
+    history: o.History = None,
+    stabiliser: o.Stabiliser = None,
+    strength: o.Strength = None,
+    pick: o.Pick = None,
+    workers: o.Workers = None,
+    resume: o.Resume = False,
+    report: o.Report = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Learn from demonstrations, an expert to ask, or recorded states alone."""
+    labels = out.with_name(f"{out.name}.labels.csv") if expert else None
+    _check_outputs([out, report, labels], [plant, expert, *(logs or []), *(explore or [])])
+    import loopfit
+    from loopfit.jobs.imitate.columns import read_logs
+
+    log, own = read_logs(logs, explore, plant, _columns(context))
+    job = partial(
+        loopfit.imitate,
+        log,
+        plant=plant,
+        expert=expert,
+        explore=own,
+        steps=steps,
+        queries=queries,
+        state=() if logs else state,
+        method=method,
+        form=form,
+        hidden=o.widths(hidden),
+        history=history,
+        horizon=horizon,
+        limits=o.ranges("--limits", limits),
+        rate=o.numbers("--rate", rate),
+        safe=o.numbers("--safe", safe),
+        discrete=o.names(discrete),
+        stabiliser=stabiliser,
+        strength=strength,
+        pick=pick,
+        workers=workers,
+        labels=labels,
+        resume=resume,
+        seed=seed,
+    )
+    _run_kept(job, out, report, as_json)
+
+
 @app.command(context_settings={"allow_extra_args": True})
 def evaluate(
     context: typer.Context,
@@ -192,9 +265,7 @@ def evaluate(
     log: Annotated[
         list[Path] | None, typer.Option("--log", metavar="LOG...", help="Estimate from logs.")
     ] = None,
-    plant: Annotated[
-        str | None, typer.Option("--plant", metavar="PLANT", help=o.PLANT_HELP)
-    ] = None,
+    plant: o.Plant = None,
     episodes: Annotated[
         int | None, typer.Option(metavar="N", help="How many to run on the plant. By default, 100.")
     ] = None,
@@ -307,7 +378,7 @@ def _columns(context: typer.Context) -> dict[str, Any]:
     """The command's column options, as `read_log` takes them."""
     given = context.params
     texts = ("state", "action", "reward", "terminal", "fail", "episode", "time")
-    lists = {name: o.names(given[name]) for name in ("angle", "disturbance", "track")}
+    lists = {name: o.names(given.get(name)) for name in ("angle", "disturbance", "track")}
     return {name: given[name] for name in texts} | lists
 
 
@@ -336,7 +407,8 @@ def _run_kept(job: Callable[..., Any], out: Path, report: Path | None, as_json: 
         error.controller.save(path)
         raise InputError(f"{error} The best controller so far is in '{path}'.") from error
     _save(result, out, report, as_json)
-    if not result.interrupted:
+    # Cloning and asking an expert keep none, so one that they find is another run's.
+    if not result.interrupted and getattr(result, "motion", True) and result.steps:
         checkpoint.unlink(missing_ok=True)
 
 

@@ -69,7 +69,7 @@ Form = Annotated[str | None, _option(_METHOD, "NAME", "network, linear or pid.")
 Bandwidth = Annotated[float | None, _option(_METHOD, "B", "NOPG's, in standard deviations.")]
 Updates = Annotated[int | None, _option(_METHOD, "N", "How many updates NOPG or a rival makes.")]
 
-_TUNING = "Settings of a named method"
+_TUNING = "Settings"
 TrainMethod = Annotated[
     str,
     _option(
@@ -109,12 +109,35 @@ StepSize = Annotated[float | None, _option(_TUNING, "S", "For a trust region, it
 TrainDiscount = Annotated[float | None, _option(_TUNING, "G", "Used in training alone.")]
 Mellowmax = Annotated[float | None, _option(_TUNING, "TAU", "A soft maximum in QRC's updates.")]
 Workers = Annotated[int | None, _option(None, "N", "Processes that run copies of the plant.")]
-Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint beside --out.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from the work kept beside --out.")]
 
 Report = Annotated[Path | None, _option(None, "FILE.html", "Also write a page with pictures.")]
 Out = Annotated[Path, Option(metavar="FILE", help="Where to save the controller.")]
 CONTROLLER_HELP = "A controller file, or your own as FILE.py:NAME."
 PLANT_HELP = "A built-in name such as pendulum, a Gymnasium id, or FILE.py:NAME."
+Plant = Annotated[str | None, Option("--plant", metavar="PLANT", help=PLANT_HELP)]
+Steps = Annotated[int | None, _option(None, "N", "The most steps that the plant makes.")]
+Shown = Annotated[
+    list[Path] | None,
+    Argument(metavar="[LOG...]", help="Demonstrations or recordings.", show_default=False),
+]
+Expert = Annotated[str | None, _option(None, "FILE.py:NAME", "Or a controller file. It is asked.")]
+Explore = Annotated[
+    list[Path] | None, _option(None, "LOG", "Your own log with actions, in place of a plant.")
+]
+Queries = Annotated[int | None, _option(None, "N", "The most questions to the expert.")]
+ImitateMethod = Annotated[
+    str,
+    _option(
+        _METHOD,
+        "NAME",
+        "auto, cloning; dagger, aggrevate; opolo, opolo-x, opolo-paper, bco, gaifo, dacfo, gail, "
+        "dac.",
+    ),
+]
+Stabiliser = Annotated[str | None, _option(_METHOD, "NAME", "episode, step, regulariser or none.")]
+Strength = Annotated[float | None, _option(_METHOD, "Q", "The stabiliser's, from 0 to below 1.")]
+Pick = Annotated[str | None, _option(_METHOD, "last|best", "Which round's policy to keep.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loopfit.controller.controller import Controller
-from loopfit.controller.pipeline import INTEGRAL_LOGS, Frame, Layer, Parameters, Weights, levels
+from loopfit.controller.pipeline import (
+    INTEGRAL_LOGS,
+    Frame,
+    Layer,
+    Parameters,
+    Weights,
+    actions_at,
+    levels,
+)
 from loopfit.errors import InputError, suggest
 
 FORMS = ("pid", "linear", "network")  # the simplest first
@@ -60,8 +68,7 @@ def pid_gains(parameters: Parameters) -> Gains | None:
         output.weight[len(frame.tracked) :],
     )
     proportional, integral, derivative = (np.diag(a) / np.diag(_units(frame)) for a in rows)
-    bias = (frame.high + frame.low + output.bias * (frame.high - frame.low)) / 2
-    return Gains(proportional, integral, derivative, bias)
+    return Gains(proportional, integral, derivative, actions_at(frame, output.bias))
 
 
 def linear_gains(parameters: Parameters) -> tuple[np.ndarray, np.ndarray] | None:
@@ -71,7 +78,7 @@ def linear_gains(parameters: Parameters) -> tuple[np.ndarray, np.ndarray] | None
         return None
     half = (frame.high - frame.low) / 2
     gain = output.weight * half / frame.scale[:, None]
-    return gain, frame.low + half * (1 + output.bias) - frame.centre @ gain
+    return gain, actions_at(frame, output.bias) - frame.centre @ gain
 
 
 def check_form(form: str | None) -> None:

@@ -141,8 +141,7 @@ def step(
         # Anti-windup: the integral grows only as far as the action can follow it.
         down, up = levels(frame, low) - level, levels(frame, high) - level
         offset = offset + xp.clip(push, xp.minimum(down, 0.0), xp.maximum(up, 0.0))
-    middle, half = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
-    action = nearest_choice(frame, xp.clip(middle + half * level, low, high))
+    action = nearest_choice(frame, xp.clip(actions_at(frame, level), low, high))
     readings, actions = _push(past, now), _push(memory.actions, action)
     return Memory(readings, actions, offset, xp.ones_like(memory.started), memory.opening), action
 
@@ -198,6 +197,10 @@ def scaled(frame: Frame, observation: Array) -> Array:
 
 def levels(frame: Frame, action: Array) -> Array:
     return (2 * action - frame.high - frame.low) / (frame.high - frame.low)
+
+
+def actions_at(frame: Frame, level: Array) -> Array:
+    return (frame.high + frame.low) / 2 + (frame.high - frame.low) / 2 * level
 
 
 def signals(frame: Frame, now: Array, errors: Array, past: Array, past_actions: Array) -> Array:

@@ -41,6 +41,31 @@ def curve(points: np.ndarray, name: str) -> Figure:
     return figure
 
 
+def agreement(names: tuple[str, ...], shown: np.ndarray, cloned: np.ndarray) -> Figure:
+    figure, panels = _panels(len(names), 3, 2.8, "demonstrated")
+    rows = slice(None, None, 1 + len(shown) // MOST_POINTS)
+    for panel, name, theirs, ours in zip(
+        panels, names, shown[rows].T, cloned[rows].T, strict=False
+    ):
+        panel.axline((theirs[0], theirs[0]), slope=1, color=LOGGED, linewidth=1)
+        panel.scatter(theirs, ours, 5, PREDICTED, linewidths=0, alpha=0.6)
+        panel.set_title(name, loc="left", fontsize=9)
+    return figure
+
+
+def overlaid(names: tuple[str, ...], recorded: np.ndarray, learned: np.ndarray) -> Figure:
+    """Each is [runs, steps, readings]. A gait shows only in a stretch of a few hundred steps."""
+    figure, panels = _panels(len(names), 2, 1.7, "step")
+    groups, keys = {"recorded": (recorded, LOGGED, 1.8), "learner": (learned, PREDICTED, 0.8)}, {}
+    for i, panel in enumerate(panels):
+        for label, (runs, colour, width) in groups.items():
+            for run in runs[:4, :500, i]:
+                (keys[label],) = panel.plot(run, color=colour, linewidth=width, alpha=0.8)
+        panel.set_title(names[i], loc="left", fontsize=9)
+    figure.legend(keys.values(), keys, loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
 def histogram(returns: np.ndarray) -> Figure:
     figure, (panel,) = _panels(1, 1, 2.2, "return")
     panel.hist(np.round(returns, 9), 30, color=PREDICTED)

@@ -5,15 +5,19 @@ import io
 from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from loopfit.files import PathLike, replacing
 from loopfit.jobs.evaluate import PlantOutcome
+from loopfit.jobs.imitate import Imitated
 from loopfit.jobs.inspect import Inspection
 from loopfit.jobs.outcome import LogOutcome
 from loopfit.jobs.train import Trained
 from loopfit.report import figures, words
+
+Result = Imitated | Inspection | LogOutcome | PlantOutcome | Trained
 
 _STYLE: Any = {
     "text.parse_math": False,
@@ -29,10 +33,8 @@ class Section(NamedTuple):
     figure: Figure
 
 
-def write_report(
-    result: Inspection | LogOutcome | PlantOutcome | Trained, path: PathLike, about: str = ""
-) -> None:
-    """For what `inspect`, `learn`, `evaluate` or `train` gave. `about` says where it came from."""
+def write_report(result: Result, path: PathLike, about: str = "") -> None:
+    """For the result of any command that takes --report. `about` says where it came from."""
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
@@ -48,12 +50,14 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _sections(result: Inspection | LogOutcome | PlantOutcome | Trained) -> list[Section]:
+def _sections(result: Result) -> list[Section]:
     if isinstance(result, Inspection):
         return [Section("The log", "Each column, row by row.", figures.series(result.series))]
     if isinstance(result, Trained):
         caption = "With exploration: of each episode, or else of each generation or batch."
         return [Section("Training returns", caption, figures.curve(result.curve, "return"))]
+    if isinstance(result, Imitated):
+        return _imitation(result)
     if isinstance(result, PlantOutcome):
         caption = "The first episodes: their median, and the band that holds 90% of them."
         return [
@@ -92,6 +96,34 @@ def _sections(result: Inspection | LogOutcome | PlantOutcome | Trained) -> list[
             figures.coverage(judge.fit, runs),
         ),
     ]
+
+
+def _imitation(result: Imitated) -> list[Section]:
+    sections, motion = [], result.motion
+    if result.rounds:
+        caption = (
+            "The cost, or minus the return, of the policy that ran; and how far the refit moved "
+            "it, in standard deviations of the expert's action."
+        )
+        costs = [
+            np.nan if each.mean_return is None else -each.mean_return for each in result.rounds
+        ]
+        columns = {"cost": costs, "policy change": [each.change for each in result.rounds]}
+        sections.append(Section("Round by round", caption, figures.series(columns, "round")))
+    if result.held_out is not None:
+        caption = (
+            "The clone's action against the demonstrated one, on rows that it was not fitted to."
+        )
+        figure = figures.agreement(result.controller.roles.action, *result.held_out)
+        sections.append(Section("Held-out demonstrations", caption, figure))
+    if motion:
+        figure = figures.overlaid(result.controller.roles.state, motion.recorded, motion.learned)
+        caption = "The learner's runs over the recordings, from the start of each episode."
+        sections.append(Section("The motion", caption, figure))
+    if motion and len(motion.curve):
+        caption = "Of training episodes, with exploration. One that reaches the goal is 3 lower."
+        sections.append(Section("Distance", caption, figures.curve(motion.curve, "distance")))
+    return sections
 
 
 def _picture(figure: Figure) -> str:

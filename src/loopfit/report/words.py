@@ -9,10 +9,12 @@ from loopfit.controller.gains import described_gains, form_of
 if TYPE_CHECKING:
     from loopfit.controller import Controller
     from loopfit.jobs.evaluate import PlantOutcome
+    from loopfit.jobs.imitate import Imitated
     from loopfit.jobs.inspect import Column, Inspection
     from loopfit.jobs.learn import Learned
     from loopfit.jobs.outcome import Comparison, LogOutcome
     from loopfit.jobs.train import Trained
+    from loopfit.methods.imitation.stability import Stability
     from loopfit.methods.value.response import Response
     from loopfit.task import Estimate
 
@@ -48,6 +50,7 @@ class Summary(NamedTuple):
 def summary(result: Any) -> Summary:
     """By the kind's name, so that printing one kind imports no other."""
     kinds = {
+        "Imitated": _imitated,
         "Inspection": _inspected,
         "Learned": _learned,
         "LogOutcome": _from_log,
@@ -194,20 +197,86 @@ def _on_plant(result: PlantOutcome) -> Summary:
 
 
 def _trained(result: Trained) -> Summary:
-    estimate, verdict, good = result.estimate, "Mean return: not measured", None
-    if estimate and result.episodes:
-        verdict = f"Mean return: {_interval(estimate)}, over {result.episodes} fresh episode(s)"
-    elif estimate:
-        verdict, good = f"Estimated return, from models: {_judged(estimate)}", estimate.trusted
-    return Summary([verdict], good, _course(result))
+    verdict, good = _measured(result)
+    return Summary(verdict or ["Mean return: not measured"], good, _course(result))
 
 
-def _course(result: Any) -> list[Block]:
+def _imitated(result: Imitated) -> Summary:
+    (verdict, good), details, motion = _measured(result), _course(result), result.motion
+    if result.expert_return is not None:
+        verdict.append(f"The expert's own, on other episodes: {result.expert_return:.4g}")
+    misses = [
+        f"{name} is wrong in {share:.1%} of rows"
+        if discrete
+        else f"{name} is off by {rms:.3g}, or {share:.1%} of its standard deviation"
+        for name, (rms, share, discrete) in result.errors.items()
+    ]
+    lines: list[Any] = verdict if result.methods == ["cloning"] else details
+    lines += [f"On held-out demonstrations, the clone's {'; '.join(misses)}."] * bool(misses)
+    if result.queries:
+        details.append(f"The expert was asked {result.queries} times.")
+    if result.rounds:
+        rows: list[tuple[str, ...]] = [
+            (str(i), "n/a" if mean is None else f"{mean:.4g}", f"{change:.1%}", f"{q:.6g}", str(n))
+            for i, (mean, change, q, n) in enumerate(result.rounds, 1)
+        ]
+        details.append([("Round", "Return", "Policy change", "Strength", "Queries"), *rows])
+        verdict += _stability(result.before, result.after)
+    if motion:
+        among = motion.among_recordings
+        verdict.append(
+            "Distance from the recorded motion: "
+            + (
+                "not measured"
+                if motion.distance is None
+                else f"{motion.distance:.2g} standard deviations"
+            )
+            + ("" if among is None else f"; of one recording from the others, {among:.2g}")
+        )
+    return Summary(verdict or ["Mean return: not measured"], good, details)
+
+
+def _stability(before: Stability | None, after: Stability | None) -> list[str]:
+    def figure(found: Stability) -> str:
+        return f"{found.radius:.2g} for the gains and {found.offset_radius:.2g} for the offset"
+
+    if before is None:
+        return ["Theta was not measured: the action is discrete, or the budget too small."]
+    meaning = (
+        "Below 1, each round shrinks the policy's error, so the last policy is the one to use."
+        if before.theta < 1
+        else "Above 1, an unstabilised round can make the policy worse. That is usual where the "
+        "learner sees less than the expert."
+    )
+    lines = [f"Stability constant theta: {figure(before)}. {meaning}"]
+    if after and after != before:
+        ending = (
+            "The rounds converge."
+            if after.theta < 1
+            else "Early rounds may overshoot, and later ones settle."
+            if after.real_part < 1
+            else "The rounds may still drift, so check the result, or give --pick best."
+        )
+        lines.append(f"Stabilised: {figure(after)}. {ending}")
+    return lines
+
+
+def _measured(result: Trained | Imitated) -> tuple[list[str], bool | None]:
+    if (estimate := result.estimate) is None:
+        return [], None
+    if result.episodes:
+        return [
+            f"Mean return: {_interval(estimate)}, over {result.episodes} fresh episode(s)"
+        ], None
+    return [f"Estimated return, from models: {_judged(estimate)}"], estimate.trusted
+
+
+def _course(result: Trained | Imitated) -> list[Block]:
     form, method = form_of(result.controller.parameters), result.controller.origin["method"]
+    spent = f"The plant made {result.steps} steps, checks included. " * bool(result.steps)
     return [
         f"Ran {', then '.join(result.methods)}, since {result.reason}.",
-        f"The plant made {result.steps} steps, checks included. The result is the "
-        f"{_FORMS[form]} from {method}.",
+        f"{spent}The result is the {_FORMS[form]} from {method}.",
         *controller(result.controller),
     ]
 

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.linalg import expm
 
 from loopfit.controller import Controller
 from loopfit.controller.pipeline import Frame, Layer, Parameters, Weights
-from loopfit.plants import LinearQuadratic, Plant, Spec
+from loopfit.methods.imitation.aggregation import Aggregate
+from loopfit.methods.imitation.cloning import Labelled, least_squares
+from loopfit.methods.weights import zero
+from loopfit.plants import LinearQuadratic, Spec
 from loopfit.plants.base import Wrapped
 from loopfit.roles import Roles
 
@@ -103,21 +105,25 @@ def two_masses() -> Sensing:
     return Sensing(held[:4, :4], held[:4, 4:], 0.1, (2, 3))
 
 
-class TwoStage(Plant):
-    """Cheng and Boots's example: s2 = theta a1, at a cost of (s2 - a2)^2, and none before.
+def two_stage(
+    theta: float, rounds: int, strength: float = 0.0, regularised: bool = False
+) -> np.ndarray:
+    """Each round's x, from 1, in the example of Cheng and Boots.
 
-    It reads s, the stage, and a constant, which is all that the learner sees.
+    The policy plays x twice. The first takes the state to theta x, and the only cost is the square
+    of the second's distance from that state. The expert plays 0, and then the state.
     """
+    limit, one = np.full(1, 1e9), np.ones(1)
+    frame = Frame.plain(0 * one, one, -limit, limit)
 
-    theta: Any
+    def visited(x: float) -> Labelled:
+        return Labelled(np.zeros((1, 1)), theta * x / limit[None], one)
 
-    @property
-    def spec(self) -> Spec:
-        return Spec(("s", "stage", "nothing"), ("a",), (-1e3,), (1e3,), 2)
-
-    def reset(self, key: Array) -> Array:
-        return jnp.zeros(3)
-
-    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Array, Array]:
-        after = jnp.stack([self.theta * (state[0] + action[0]), 1.0, 0.0])
-        return after, -state[1] * (state[0] - action[0]) ** 2, jnp.array(False)
+    aggregate, found = (
+        Aggregate(Parameters(frame, zero(frame)), visited(0), visited(0), regularised),
+        [1.0],
+    )
+    while len(found) < rounds:
+        data = aggregate.mixed(strength, [*map(visited, found)])
+        found.append(float(limit @ least_squares(frame, data).bias))
+    return np.array(found)

@@ -94,14 +94,20 @@ def held_out(rows: Rows, rng: np.random.Generator) -> np.ndarray:
     return np.isin(groups, rng.choice(count, max(1, round(HELD_OUT * count)), replace=False))
 
 
-def held_out_errors(found: Clone, names: tuple[str, ...]) -> dict[str, Error]:
+def held_out_actions(found: Clone) -> tuple[np.ndarray, np.ndarray]:
+    """The demonstrated ones, and the clone's."""
     frame, held = found.parameters.frame, found.held
-    half, levels = (frame.high - frame.low) / 2, predicted(found.parameters, held.signals)
-    misses = pipeline.nearest_choice(frame, frame.low + half * (levels + 1))
-    misses = misses - (frame.low + half * (held.levels + 1))
+    own = pipeline.actions_at(frame, predicted(found.parameters, held.signals))
+    return pipeline.actions_at(frame, held.levels), pipeline.nearest_choice(frame, own)
+
+
+def held_out_errors(found: Clone, names: tuple[str, ...]) -> dict[str, Error]:
+    frame, misses = found.parameters.frame, np.subtract(*held_out_actions(found))
     rms = np.sqrt(np.mean(misses**2, axis=0))
-    wrong = np.mean(np.abs(misses) > 1e-6 * half, axis=0)
-    shares = np.where(frame.discrete, wrong, rms / half / spread(found.fitted.levels))
+    wrong = np.mean(np.abs(misses) > 1e-6 * (frame.high - frame.low), axis=0)
+    shares = np.where(
+        frame.discrete, wrong, rms / spread(pipeline.actions_at(frame, found.fitted.levels))
+    )
     columns = (rms.tolist(), shares.tolist(), frame.discrete.tolist())
     return dict(zip(names, map(Error, *columns), strict=True))
 

@@ -1,5 +1,7 @@
 """The default for recorded motion, and BCO. Both clone the actions that an inverse model infers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from loopfit.controller.pipeline import Parameters
@@ -9,16 +11,20 @@ from loopfit.jobs.train.replaying import Replaying, State
 from loopfit.jobs.train.tuning import Tuning
 from loopfit.methods.gradient.actor_critic import CHUNK, Guide
 from loopfit.methods.gradient.replay import Replay
+from loopfit.methods.imitation import discriminator
 from loopfit.methods.imitation.cloning import Labelled, refit
 from loopfit.methods.imitation.inverse import Inverse
 from loopfit.methods.imitation.recordings import MOST_KEPT, Recordings
+from loopfit.methods.mlp import Trainable
 from loopfit.methods.simulator import Rows
 from loopfit.methods.weights import single
 from loopfit.models.coordinates import spread
 
-PULL = 20.0
-DISCOUNT, SPAN, NOISE = 0.99, 3, 0.15
-INVERSE_RATE = 0.5
+DISCOUNT, SPAN, NOISE = 0.99, 3, 0.2
+PULL = 40.0  # on the squared distance from an inferred action, beside values of up to 100 or so
+WIDE_FROM, WIDE = 20, (128, 128)  # readings and actions; the networks' widths from there on
+JUDGE_HIDDEN, JUDGE_UPDATES, JUDGE_STEP = (64, 64), 20, 1e-3
+# The inverse model has two updates a step at first, and half an update from twice this many on.
 EARLY = 10_000
 CLONING_UPDATES = 1_000
 
@@ -35,7 +41,6 @@ class Watching(Replaying):
         self.recordings = Recordings(ground.frame, recorded, ground.probe)
         kept = recorded.take(slice(None, None, 1 + recorded.size // MOST_KEPT))
         self.shown, self.later = (single(kept.signals(ground.frame, end)) for end in (False, True))
-        self.units = single(spread(self.later - self.shown))
 
     def merits(self, rows: Rows) -> np.ndarray:
         return self.recordings.merits(rows, self.ground.simulator.horizon)
@@ -47,55 +52,71 @@ class Watching(Replaying):
         )
 
 
-class Following(Watching):
-    """TD3 on the closeness to the recordings, drawn towards the inferred actions."""
-
+class _Inferring(Watching):
     def begin(self, rng: np.random.Generator) -> State:
-        self.discount, self.span, self.noise = DISCOUNT, SPAN, white(NOISE)
-        own = self.ground.probe
-        self.units = single(
-            np.hypot(
-                self.units,
-                spread(own.signals(self.ground.frame, True) - own.signals(self.ground.frame)),
-            )
-            / 2**0.5
-        )
-        model = self.inverse.begin(self.shown.shape[1], len(self.ground.frame.low), rng)
+        frame, own = self.ground.frame, self.ground.probe
+        changes = (self.later - self.shown, own.signals(frame, True) - own.signals(frame))
+        self.units = single(np.hypot(*map(spread, changes)) / 2**0.5)
+        self.noise = white(NOISE)
+        if len(frame.centre) + len(frame.low) >= WIDE_FROM and not self.tuning.hidden:
+            self.method = replace(self.method, hidden=WIDE)
+        model = self.inverse.begin(self.shown.shape[1], len(frame.low), rng)
         return super().begin(rng)._replace(extra=model)
 
-    def learn(self, state: State, rng: np.random.Generator) -> State:
+    def inferred(
+        self, model: Trainable, state: State, rng: np.random.Generator
+    ) -> tuple[Trainable, np.ndarray]:
+        """The inverse model after the latest steps, and its level for each recorded one."""
         replay = state.replay
-        owed = (replay.count - state.updates) // CHUNK
-        # It is asked before it is trained, so that nothing here waits for a result.
-        levels = self.inverse.infer(state.extra, self.shown, self.later, self.units)
-        model = self.inverse.improve(
-            state.extra, replay, self.units, self._inverse_updates(state), rng
-        )
-        if replay.count < EARLY:
-            levels = self.inverse.infer(model, self.shown, self.later, self.units)
-        agent = state.agent
-        for _ in range(owed):
-            batches = replay.batches(self.method.batch, self.discount, self.span, rng)
-            agent = self.method.improve(
-                self.placed, agent, batches, rng, self.guides(levels, PULL, rng)
+        updates = np.clip(EARLY / replay.count, 0.5, 2) * (replay.count - state.updates)
+        model = self.inverse.improve(model, replay, self.units, int(updates), rng)
+        return model, self.inverse.infer(model, self.shown, self.later, self.units)
+
+    def lengths(self, state: State) -> tuple[int, int]:
+        """Short at first, so that what is learned is soon put to use."""
+        return max(self.round, state.replay.count // 100), max(self.round, state.replay.count // 10)
+
+
+class Following(_Inferring):
+    """TD3 on a small discriminator's reward, drawn towards the inferred actions.
+
+    The reward is -log(1 - D), which is near 0 wherever the learner goes and the recordings do not.
+    So standing still earns as little as falling does. An ending at the recordings' own goal earns
+    its reward for ever.
+    """
+
+    def begin(self, rng: np.random.Generator) -> State:
+        state = super().begin(rng)
+        self.discount, self.span = DISCOUNT, SPAN
+        self._recorded = self.inverse.inputs(self.shown, self.later, self.units)
+        judge = discriminator.begin(self._recorded.shape[1], rng, JUDGE_HIDDEN)
+        return state._replace(extra=(state.extra, judge))
+
+    def learn(self, state: State, rng: np.random.Generator) -> State:
+        agent, replay, updates, (model, judge) = state
+        signals, _, arrived, _, later = (column[: replay.count] for column in replay.columns[:5])
+        own = self.inverse.inputs(signals, later, self.units)
+        drawn = own[replay.draw((JUDGE_UPDATES, self.method.batch), rng)]
+        judge = discriminator.improve(judge, self._recorded, drawn, rng, JUDGE_STEP)
+        model, levels = self.inferred(model, state, rng)
+        rewards = discriminator.many_rewards(judge.network, own)
+        rewards *= 1 + arrived * DISCOUNT / (1 - DISCOUNT)
+        judged = replay._replace(columns=replay.columns._replace(rewards=rewards))
+        while updates + CHUNK <= replay.count:
+            batches = judged.batches(self.method.batch, self.discount, self.span, rng)
+            guides = self.guides(levels, PULL, rng)
+            agent, updates = (
+                self.method.improve(self.placed, agent, batches, rng, guides),
+                updates + CHUNK,
             )
-        return State(agent, replay, state.updates + owed * CHUNK, model)
-
-    def _inverse_updates(self, state: State) -> int:
-        rate = max(INVERSE_RATE, min(2, EARLY / state.replay.count))
-        return int(rate * (state.replay.count - state.updates))
-
-    def length(self, state: State) -> int:
-        """Short episodes at first, so that what is learned is soon put to use."""
-        return max(self.round, state.replay.count // 10)
+        return State(agent, replay, updates, (model, judge))
 
     def remember(self, replay: Replay, rows: Rows) -> Replay:
         arrived = self.recordings.arrived(rows, self.ground.simulator.horizon)
-        rewards = self.recordings.closeness(rows) + arrived * self.discount / (1 - self.discount)
-        return replay.added(self.frame, rows._replace(rewards=rewards))
+        return replay.added(self.frame, rows._replace(rewards=arrived))
 
 
-class Bco(Following):
+class Bco(_Inferring):
     """Behaviour cloning from observation (Torabi, Warnell and Stone, 2018): no critic at all."""
 
     def begin(self, rng: np.random.Generator) -> State:
@@ -103,10 +124,7 @@ class Bco(Following):
         return super().begin(rng)
 
     def learn(self, state: State, rng: np.random.Generator) -> State:
-        model = self.inverse.improve(
-            state.extra, state.replay, self.units, self._inverse_updates(state), rng
-        )
-        levels = self.inverse.infer(model, self.shown, self.later, self.units)
+        model, levels = self.inferred(state.extra, state, rng)
         data = Labelled(self.shown, levels, np.ones(len(levels)))
         actor = refit(Parameters(self.frame, state.agent.actor), data, CLONING_UPDATES, rng)
         return State(

@@ -36,7 +36,7 @@ from loopfit.roles import Roles, split_names
 
 STEPS = 50_000  # unless they are given
 PROBED = 1_000
-MODEL_STEPS, LEAST_FOLLOWING = 2_000, 6_000
+LEAST_FOLLOWING = 6_000
 PICTURED = 8  # episodes
 # The motion is unlike the recordings if it is this many times as far from them as they are from
 # each other, and further than the second in any case.

@@ -14,7 +14,13 @@ from loopfit.errors import InputError
 from loopfit.files import PathLike
 from loopfit.jobs.course.run import Watch
 from loopfit.jobs.evaluate import evaluate
-from loopfit.jobs.imitate.clone import clone, fitted_frame, held_out_errors, usual_history
+from loopfit.jobs.imitate.clone import (
+    clone,
+    fitted_frame,
+    held_out_actions,
+    held_out_errors,
+    usual_history,
+)
 from loopfit.jobs.imitate.from_expert import from_expert
 from loopfit.jobs.imitate.from_motion import from_motion, from_motion_offline
 from loopfit.jobs.imitate.request import ASKING, COPYING, WATCHING, Request
@@ -161,6 +167,7 @@ def _cloned(request: Request, log: Log, rng: np.random.Generator) -> Imitated:
         reason="there is a log with actions, and no plant or expert",
         transitions=len(log),
         errors=errors,
+        held_out=held_out_actions(found),
         warnings=warnings,
     )
 

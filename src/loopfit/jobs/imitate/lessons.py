@@ -95,7 +95,7 @@ class Lessons:
             return None
         advised = self.ask(rows, np.arange(0 if self.expert.remembers else age, age + 1))[-1:]
         tried = cost_to_go.options(frame, self._levels(frame, advised)[0], reach)
-        actions = self.wiring.action(frame.low + (frame.high - frame.low) * (tried + 1) / 2)
+        actions = self.wiring.action(pipeline.actions_at(frame, tried))
         returns = [self._after(rows, seed, snapshot, action) for action in actions]
         level, weight = cost_to_go.label(frame, tried, np.array(returns))
         return Labelled(self.seen(rows).signals(frame)[-1:], level[None], np.array([weight]))

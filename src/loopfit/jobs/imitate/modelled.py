@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loopfit.controller.pipeline import Frame, Parameters
+from loopfit.controller.pipeline import Frame, Parameters, actions_at
 from loopfit.envelope import Envelope
 from loopfit.errors import InputError
 from loopfit.jobs.course.probe import collect, held, until
@@ -57,8 +57,7 @@ def match_motion(
     laws = [linear] * (form != "network")
     if form != "linear":
         bent = Parameters(frame, widen(linear.weights, UNITS, rng))
-        levels = matching.inferred(model, frame, rows)
-        actions = frame.low + (frame.high - frame.low) * (levels + 1) / 2
+        actions = actions_at(frame, matching.inferred(model, frame, rows))
         cloned = clone(
             frame.relaxed(), rows._replace(actions=actions), "network", None, rng, 4000, held
         )

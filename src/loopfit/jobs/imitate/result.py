@@ -32,6 +32,7 @@ class Imitated:
     steps: int = 0  # all that the plant made; a fitted model's are not counted
     transitions: int = 0  # of the log
     errors: dict[str, Error] = field(default_factory=dict)  # of the clone, on held-out rows
+    held_out: tuple[np.ndarray, np.ndarray] | None = None  # those rows' actions, and the clone's
     estimate: Estimate | None = None
     episodes: int = 0  # fresh ones that the estimate is the mean of; 0 where it comes from models
     queries: int = 0

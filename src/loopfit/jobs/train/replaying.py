@@ -49,7 +49,7 @@ class Replaying:
         first = self.start or self.tuning.fresh(frame, self.method.hidden, rng)
         self.frame, probe = first.frame, self.ground.probe
         self.placed = jax.device_put(first.frame)
-        most = probe.size + self.round + self.ground.simulator.horizon
+        most = probe.size + self.round + self.steps // 50 + self.ground.simulator.horizon
         replay = Replay.empty(self.frame, probe.size + self.steps, most)
         return State(self.method.begin(first, rng), self.remember(replay, probe), 0)
 
@@ -58,9 +58,8 @@ class Replaying:
             return None
         acting = Parameters(self.frame, jax.device_get(state.agent.actor))
         state = self.learn(state, rng)
-        rows = collect(
-            self.ground.simulator, acting, self.noise, self.round, rng, self.length(state)
-        )
+        least, length = self.lengths(state)
+        rows = collect(self.ground.simulator, acting, self.noise, least, rng, length)
         state = state._replace(replay=self.remember(state.replay, rows))
         return Round(state, acting, self.merits(rows))
 
@@ -73,9 +72,9 @@ class Replaying:
             updates += CHUNK
         return state._replace(agent=agent, updates=updates)
 
-    def length(self, state: State) -> int:
-        """Of the next episodes."""
-        return self.ground.simulator.horizon
+    def lengths(self, state: State) -> tuple[int, int]:
+        """The least steps of the next round, and the most of each of its episodes."""
+        return self.round, self.ground.simulator.horizon
 
     def remember(self, replay: Replay, rows: Rows) -> Replay:
         rewards = np.maximum(rows.rewards / self._unit, -MOST_REWARD)

@@ -14,19 +14,24 @@ from loopfit.methods import mlp
 
 HIDDEN, BATCH, STEP_SIZE = (256, 256), 100, 3e-4
 ENTROPY, PENALTY = 1e-3, 10.0
+BLOCK = 2048
 MOST_REWARD = -np.log(1e-4)
 
 
-def begin(inputs: int, rng: np.random.Generator) -> mlp.Trainable:
-    return mlp.trainable((inputs, *HIDDEN, 1), rng)
+def begin(inputs: int, rng: np.random.Generator, hidden: tuple[int, ...] = HIDDEN) -> mlp.Trainable:
+    return mlp.trainable((inputs, *hidden, 1), rng)
 
 
 def improve(
-    judge: mlp.Trainable, recorded: np.ndarray, own: np.ndarray, rng: np.random.Generator
+    judge: mlp.Trainable,
+    recorded: np.ndarray,
+    own: np.ndarray,
+    rng: np.random.Generator,
+    step_size: float = STEP_SIZE,
 ) -> mlp.Trainable:
     """One update for each batch of `own`: [updates, BATCH, inputs]."""
     drawn = recorded[rng.integers(len(recorded), size=own.shape[:2])]
-    return mlp.descend(loss, judge, (drawn, own, rng.random((*own.shape[:2], 1))), STEP_SIZE)
+    return mlp.descend(loss, judge, (drawn, own, rng.random((*own.shape[:2], 1))), step_size)
 
 
 def logits(network: mlp.Network, pairs: Array) -> Array:
@@ -38,6 +43,12 @@ def rewards(network: mlp.Network, pairs: Any, positive: bool) -> Array:
     """-log(1 - D) if `positive`, which also pays for mere survival; or else the logit."""
     found = logits(network, pairs)
     return jnp.minimum(jax.nn.softplus(found), MOST_REWARD) if positive else found
+
+
+def many_rewards(network: mlp.Network, pairs: np.ndarray) -> np.ndarray:
+    """The positive ones, in blocks of one shape, so that they are compiled once."""
+    padded = np.pad(pairs, ((0, -len(pairs) % BLOCK), (0, 0))).reshape(-1, BLOCK, pairs.shape[1])
+    return np.concatenate([rewards(network, block, True) for block in padded])[: len(pairs)]
 
 
 def loss(network: mlp.Network, recorded: Array, own: Array, shares: Array) -> Array:

@@ -118,7 +118,7 @@ def _last_inputs(parameters: Parameters, features: np.ndarray) -> np.ndarray:
 
 
 def _moved(model: Model, frame: Frame, states: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    actions = frame.low + (frame.high - frame.low) * (levels + 1) / 2
+    actions = pipeline.actions_at(frame, levels)
     flat = states.reshape(-1, states.shape[-1])
     after, lost = model.move(flat, actions.reshape(len(flat), -1))
     return np.where(lost[:, None], flat, after).reshape(states.shape)

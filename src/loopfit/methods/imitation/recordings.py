@@ -11,13 +11,10 @@ from loopfit.methods.simulator import Rows
 from loopfit.models.coordinates import spread
 
 MOST_KEPT = 20_000
-NEIGHBOURS = 8  # more than one, so that lingering where each recording passed once does not pay
 MATCHED = 200  # points of each side, in a distance
 # No step counts as further off than this, and each step that a fall cuts off counts as this far.
 FURTHEST = 3.0
 LAST = 0.03  # the share of a recording that is its end
-CHANGE = 1.0
-SHARP = 1.0
 
 
 class Recordings:
@@ -32,7 +29,6 @@ class Recordings:
         self._scale = (
             np.hypot(recorded.std(axis=0), 0.05 * spread(others)) * recorded.shape[1] ** 0.5
         )
-        self._scale[len(self._scale) // 2 :] /= CHANGE
         kept = np.linspace(0, rows.size - 1, min(rows.size, MOST_KEPT)).astype(int)
         self._points, self._ages = recorded[kept] / self._scale, rows.ages[kept]
         self._episodes, lengths = rows.episode[kept], np.bincount(rows.episode)
@@ -42,12 +38,6 @@ class Recordings:
 
     def points(self, rows: Rows) -> np.ndarray:
         return np.clip(self._raw(rows) / self._scale, -1e6, 1e6)
-
-    def closeness(self, rows: Rows) -> np.ndarray:
-        """A reward from 0 to 1. Far from the recordings, surviving earns as little as falling."""
-        ranks = range(1, min(NEIGHBOURS, self._tree.n) + 1)
-        distances = self._tree.query(self.points(rows), ranks, eps=0.5)[0].mean(axis=1)
-        return np.exp(-SHARP * distances)
 
     def arrived(self, rows: Rows, horizon: int) -> np.ndarray:
         """Where the task ended as the recordings do, at a goal. Any other ending is a fall."""
