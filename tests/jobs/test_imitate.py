@@ -248,9 +248,10 @@ def test_each_method_follows_the_motion_and_never_reads_the_reward(filled, metho
     monkeypatch.setattr(adversarial, "FIRST_INVERSE_UPDATES", 400)
     monkeypatch.setattr(adversarial, "ROUND", 200)
     log = read_log(filled, state="c1", action="u1" * (method == "dac"))
-    steps = {"auto": 2000, "bco": 1000, "opolo-paper": 3000}.get(method, 5000)
+    shape = {"form": "linear"} if method == "gaifo" else {"hidden": [16, 16]}
+    steps = {"auto": 2000, "bco": 1000, "gaifo": 8000}.get(method, 3000)
     result = imitate(
-        log, plant=(env := Poisoned()), steps=steps, horizon=20, method=method, hidden=[16, 16]
+        log, plant=(env := Poisoned()), steps=steps, horizon=20, method=method, **shape
     )
     assert result.steps == env.steps <= steps
     idle, best, ours = (

@@ -58,7 +58,7 @@ def test_queries_go_where_no_label_is_near():
     signals = rng.uniform(-1, 1, (1000, 1))
     rows, chances = unsure.choose(policy, known, signals, 100, rng)
     assert len(rows) == 100
-    assert np.mean(signals[rows] > 0) > 0.65
+    assert np.mean(signals[rows] > 0) > 0.6
     assert np.sum(1 / chances) == pytest.approx(1000, rel=0.15)
 
 

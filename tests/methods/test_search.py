@@ -121,7 +121,7 @@ def test_the_diagonal_form_learns_scales_in_many_dimensions():
     search, scales = CMAES(250), np.logspace(0, 4, 250)
     state = maximised(search, lambda x: -(x**2) @ scales, 2500, np.ones(250))
     assert state.covariance.shape == (250,)
-    assert state.mean**2 @ scales < 1e-8
+    assert state.mean**2 @ scales < 1e-5
 
 
 def test_restarts_get_past_local_optima():

@@ -46,7 +46,7 @@ def cut(table: Table, roles: Roles) -> tuple[Transitions, float | None, tuple[st
     if not roles.terminal and not roles.fail and "terminated" in table.names:
         stopped = table.numbers("terminated") > 0
         last |= stopped
-        if stopped.any():
+        if stopped.any() and roles.action:
             notes.append(
                 "The column 'terminated' only separates episodes here. If the task ends there, "
                 "add --fail terminated (a crash) or --terminal terminated (a goal)."

@@ -42,6 +42,7 @@ class Place(NamedTuple):
     training: int  # the steps left for each purpose
     picking: int
     leg: int = 0
+    ran: int = 0  # legs
     round: int = 0  # of the leg; 0 until it has begun
     granted: int = 0  # steps, to the leg
     allowance: int = 0  # of those, not yet spent

@@ -33,6 +33,7 @@ Watch = Callable[[int, Controller], None]
 
 class Finish(NamedTuple):
     best: Entry
+    methods: list[str]  # those that ran
     measured: Played | None  # on fresh episodes
     curve: np.ndarray  # [points, 2]: the steps so far, and a training return
     interrupted: bool
@@ -54,6 +55,7 @@ class Course:
     path: Path | None  # of the checkpoint
     progress: Progress
     watch: Watch | None = None
+    enough: Callable[[Entry], bool] = lambda _: False  # then no later leg is run
     _curve: list[tuple[float, float]] = field(default_factory=list)
     _place: Place | None = None
 
@@ -74,10 +76,12 @@ class Course:
             if not best:
                 raise
             stopped = f"Stopped early by Ctrl-C: this is the best controller so far.{kept}"
-            return Finish(best, None, self._points(), True, [*warnings, stopped])
+            return Finish(best, self._methods(1), None, self._points(), True, [*warnings, stopped])
         assert self._place
         assert self._place.champion
-        return Finish(self._place.champion, measured, self._points(), False, warnings)
+        return Finish(
+            self._place.champion, self._methods(0), measured, self._points(), False, warnings
+        )
 
     def _open(self, resume: bool) -> list[str]:
         if self.path is None:
@@ -110,7 +114,9 @@ class Course:
                 if self.watch and place.latest:
                     self.watch(place.steps, self.controller(place.latest))
             place = self._matched(place, 1 / (len(self.legs) - place.leg))
-            place = self._place = place._replace(leg=place.leg + 1, round=0, state=None, start=None)
+            done = place.champion is not None and self.enough(place.champion)
+            ran, leg = place.leg + 1, len(self.legs) if done else place.leg + 1
+            place = self._place = place._replace(leg=leg, ran=ran, round=0, state=None, start=None)
         if place.champion is None:
             self._place = None
             raise InputError(
@@ -198,6 +204,11 @@ class Course:
         self.simulator.limit = self.steps
         (parts,) = trials(self.simulator, [self._place.champion], MOST_EPISODES, self._rng(4))
         return Played.joined(parts) if parts else None
+
+    def _methods(self, unfinished: int) -> list[str]:
+        return [
+            leg.method for leg in self.legs[: (self._place.ran if self._place else 0) + unfinished]
+        ]
 
     def _save(self) -> None:
         if self.path and self._place:

@@ -24,7 +24,7 @@ RANDOM_STEPS = 10_000
 ROUND, NOISE = 1_000, 0.1
 # In each round. The inverse model has more after the random steps.
 JUDGE_UPDATES, INVERSE_UPDATES, FIRST_INVERSE_UPDATES = 20, 100, 2_500
-GAIL_EPISODES = 8
+GAIL_EPISODES = 8  # in a batch, or ROUND steps if that is more
 
 
 def pairs(batch: Batch, with_actions: bool) -> np.ndarray:
@@ -136,7 +136,8 @@ class Gail(Climbing):
         start: Parameters | None,
         steps: int,
     ) -> None:
-        episodes = int(np.clip(steps // ground.simulator.horizon // 10, 2, GAIL_EPISODES))
+        horizon = ground.simulator.horizon
+        episodes = max(2, min(max(GAIL_EPISODES, ROUND // horizon), steps // horizon // 20))
         tuning = replace(tuning, optimiser="trust-region", episodes=episodes)
         super().__init__("gpomdp", tuning, ground, None, steps)
         self._with_actions, self._recordings = (

@@ -36,7 +36,6 @@ from loopfit.roles import Roles, split_names
 
 STEPS = 50_000  # unless they are given
 PROBED = 1_000
-LEAST_FOLLOWING = 6_000
 PICTURED = 8  # episodes
 # The motion is unlike the recordings if it is this many times as far from them as they are from
 # each other, and further than the second in any case.
@@ -91,11 +90,12 @@ def from_motion(request: Request, log: Log, rng: np.random.Generator) -> Imitate
             path=request.checkpoint,
             progress=request.progress,
             watch=request.watch,
+            enough=lambda entry: entry.score >= recordings.fair_merit(horizon),
         ).run(request.resume)
     motion = _motion(recordings, finish.measured, horizon, finish.curve * [1, -1])
     return Imitated(
         controller=controller(finish.best),
-        methods=["cloning"] * bool(cloned) + [leg.method for leg in legs],
+        methods=["cloning"] * bool(cloned) + finish.methods,
         reason=reason,
         steps=simulator.steps,
         transitions=len(log),
@@ -201,9 +201,7 @@ def _plan(request: Request, recorded: Rows, frame: Frame, steps: int) -> Plan:
     if len(frame.centre) + len(frame.low) > MOST_MODELLED or request.hidden:
         return Plan([following], "the plant has too many readings and actions to model")
     matching = Leg("matching", partial(Matching, recorded, request.form))
-    if steps < LEAST_FOLLOWING:
-        return Plan([matching], "the plant is small and steps are scarce")
-    return Plan([matching, following], "the plant is small, and there are steps to try both")
+    return Plan([matching, following], "the plant is small enough to try a model first")
 
 
 def _probe(simulator: Simulator, frame: Frame, method: str, rng: np.random.Generator) -> Rows:

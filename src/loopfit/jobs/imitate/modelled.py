@@ -27,6 +27,7 @@ from loopfit.task import define_task
 STRETCHES = (2, 6, 24)  # steps. Each fit begins from the last, since long runs may be unstable
 UNITS = 10
 WORTH_A_NETWORK = 0.7  # the most of a simpler law's squared distance that it may leave
+HOPELESS = 1.0  # standard deviations
 MOST_ROUNDS, ROUND, STIRRING = 4, 500, 0.3
 
 
@@ -114,4 +115,9 @@ class Matching:
         stirring = held(STIRRING * (rounds < MOST_ROUNDS - 1) / (1 + rounds), simulator.horizon)
         tried = collect(simulator, law, stirring, ROUND, rng, ROUND)
         merits = self._recordings.merits(tried, simulator.horizon)
-        return Round(_State(Rows.joined([rows, tried]), rounds + 1), law, merits)
+        # Motion that no law explains, such as a person's, leaves the steps to the next method.
+        hopeless = (
+            rounds > 0 and merits.max() < self._recordings.fair_merit(simulator.horizon) - HOPELESS
+        )
+        state = _State(Rows.joined([rows, tried]), MOST_ROUNDS if hopeless else rounds + 1)
+        return Round(state, law, merits)

@@ -165,7 +165,7 @@ def train(
         estimate,
         count,
         simulator.steps,
-        [leg.method for leg in legs],
+        finish.methods,
         reason,
         finish.curve,
         finish.interrupted,

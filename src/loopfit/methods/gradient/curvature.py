@@ -17,7 +17,7 @@ from loopfit.controller import pipeline
 from loopfit.controller.pipeline import Frame, Parameters, Weights
 from loopfit.methods.gradient.likelihood import Steps, gradient, log_density
 
-DAMPING = 1e-3  # as a share of the mean of M
+DAMPING = 0.02  # as a share of the mean of M
 ITERATIONS = 20
 SHORTENINGS = 0.7 ** np.arange(10)
 

@@ -47,7 +47,8 @@ def _centred(credits: Any, baseline: bool) -> Any:
 
 def log_density(frame: Frame, weights: Weights, steps: Steps, spread: Any) -> Array:
     """Of each step's action, but for a constant."""
-    misses = (steps.levels - pipeline.law(Parameters(frame, weights), steps.signals)) / spread
+    levels = pipeline.law(Parameters(frame, weights), jnp.asarray(steps.signals))
+    misses = (steps.levels - levels) / spread
     return -0.5 * jnp.sum(misses**2, axis=-1)
 
 

@@ -33,7 +33,6 @@ class Recordings:
         self._points, self._ages = recorded[kept] / self._scale, rows.ages[kept]
         self._episodes, lengths = rows.episode[kept], np.bincount(rows.episode)
         self._last = self._ages >= (1 - LAST) * lengths[self._episodes] - 1
-        self._longest = lengths.max()
         self._tree = KDTree(self._points)
 
     def points(self, rows: Rows) -> np.ndarray:
@@ -68,6 +67,15 @@ class Recordings:
         if len(each) < 2:
             return None
         return float(np.mean([_transport(self._points[own], self._points[~own]) for own in each]))
+
+    def fair_merit(self, horizon: int) -> float:
+        """What motion as like the recordings as they are like each other would score, with slack.
+
+        Short recordings of unlike lengths have ended by themselves, so such motion arrives too.
+        """
+        lengths = np.bincount(self.rows.episode)
+        ending = np.median(lengths) < 0.9 * horizon and np.ptp(lengths) > 1
+        return FURTHEST * ending - 1.5 * (self.among() or 0) - 0.1
 
     def _raw(self, rows: Rows) -> np.ndarray:
         now, then = (
