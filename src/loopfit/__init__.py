@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from loopfit.jobs.inspect import inspect
     from loopfit.jobs.learn import learn
     from loopfit.jobs.record import record
+    from loopfit.jobs.sweep import sweep
     from loopfit.jobs.train import train
     from loopfit.log import Log
     from loopfit.methods.value.finite import FiniteMDP
     from loopfit.plants.base import Plant, Spec
     from loopfit.report.page import write_report
+    from loopfit.studies.job import study
 
 __all__ = [
     "Controller",
@@ -35,6 +37,8 @@ __all__ = [
     "load",
     "read_log",
     "record",
+    "study",
+    "sweep",
     "train",
     "write_report",
 ]
@@ -56,6 +60,8 @@ _MODULES = {
     "load": "controller",
     "read_log": "io.read",
     "record": "jobs.record",
+    "study": "studies.job",
+    "sweep": "jobs.sweep",
     "train": "jobs.train",
     "write_report": "report.page",
 }

@@ -34,6 +34,10 @@ def blamed(what: str) -> Iterator[None]:
         ) from error
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f"{what} needs an extra. Install it with: pip install 'loopfit[{extra}]'")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Sentences that offer the nearest of the known names, and list them."""
     known = list(known)

@@ -42,6 +42,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise _unwritable(path, error) from error
 
 
+def make_folder(path: PathLike) -> None:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder '{path}': {error.strerror}. Name another."
+        ) from error
+
+
 def _unwritable(path: PathLike, error: OSError) -> InputError:
     return InputError(
         f"Cannot write '{path}': {error.strerror}. "

@@ -120,6 +120,20 @@ def test_the_other_remedies_hold_too(masses, options):
     assert masses(**options)[1] < 6
 
 
+def test_a_log_that_is_not_the_experts_does_not_anchor_it(own_log):
+    result = imitate(own_log, plant=MASS, expert=LQR, queries=400, steps=2000, form="linear")
+    assert "not the expert's" in result.warnings[0]
+    assert mean_return(result.controller, MASS) == pytest.approx(mean_return(LQR, MASS), rel=0.01)
+
+
+def test_theta_is_not_given_for_a_plant_that_ignores_its_seed():
+    env, rng = Tank(), np.random.default_rng(0)
+    env.reset = lambda seed, reset=env.reset: reset(rng.integers(99))
+    result = imitate(plant=env, expert=filling, queries=600, horizon=10, form="linear")
+    assert result.before is None
+    assert "does not repeat" in result.theta_basis
+
+
 def test_a_swing_up_is_learned_from_few_queries():
     result = imitate(plant="Pendulum-v1", expert=experts.pendulum_expert, queries=1000, steps=6000)
     ours, theirs = (
@@ -196,7 +210,7 @@ def test_no_label_is_lost_or_asked_for_twice(here, fault):
         whole.queries + 1,
     ]
     resumed, asked = run(resume=True)
-    assert asked == whole.queries - 299
+    assert asked == whole.queries - 299 + 1  # one checks that it is the same expert
     np.testing.assert_array_equal(weights(resumed), weights(whole))
 
 
@@ -243,12 +257,15 @@ def filled():
     return {"c1": runs["c1"].ravel(), "u1": runs["u1"].ravel(), "episode": np.arange(160) // 20}
 
 
-@pytest.mark.parametrize("method", ["auto", "bco", "opolo", "opolo-paper", "gaifo", "dac"])
+@pytest.mark.parametrize(
+    "method", ["auto", "matching", "bco", "opolo", "opolo-paper", "gaifo", "dac"]
+)
 def test_each_method_follows_the_motion_and_never_reads_the_reward(filled, method, monkeypatch):
     monkeypatch.setattr(adversarial, "FIRST_INVERSE_UPDATES", 400)
     monkeypatch.setattr(adversarial, "ROUND", 200)
     log = read_log(filled, state="c1", action="u1" * (method == "dac"))
-    shape = {"form": "linear"} if method == "gaifo" else {"hidden": [16, 16]}
+    shape = {"form": "linear"} if method in ("gaifo", "matching") else {"hidden": [16, 16]}
+    method = method.replace("matching", "auto")
     steps = {"auto": 2000, "bco": 1000, "gaifo": 8000}.get(method, 3000)
     result = imitate(
         log, plant=(env := Poisoned()), steps=steps, horizon=20, method=method, **shape
@@ -286,6 +303,12 @@ def test_recordings_that_do_not_fit_are_refused_before_any_step(filled, change, 
     assert env.steps == 0
 
 
+def test_swapped_columns_are_named():
+    log = read_log(loopfit.record("mountain-car", 300).columns, state="velocity,position")
+    with pytest.raises(InputError, match="order position,velocity"):
+        imitate(log, plant="MountainCarContinuous-v0")
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -295,6 +318,8 @@ def test_recordings_that_do_not_fit_are_refused_before_any_step(filled, change, 
         ({"expert": filling, "plant": "pendulum", "method": "opolo"}, "not for"),
         ({"expert": filling, "plant": "pendulum", "strength": 1}, "--strength"),
         ({"expert": filling, "plant": "pendulum", "workers": 2}, "--workers has no use"),
+        ({"expert": interrupt, "plant": "pendulum", "limits": {"u": (0, 1)}}, "not an action"),
+        ({"expert": filling, "plant": "pendulum", "steps": 0}, "--steps"),
         ({"expert": lambda x: [1, 2], "plant": "pendulum"}, "for each of torque"),
     ],
 )

@@ -132,6 +132,24 @@ def test_going_on_from_a_good_controller_never_spoils_it():
     )
 
 
+def test_ctrl_c_gives_the_training_and_not_the_controller_it_began_from():
+    idle = linear_law([0.0], ("c1",), ("u1",), limit=5.0)
+    result = train(Tank(3000, interrupt), 4000, init=idle, method="cem", noise=0.5, horizon=20)
+    assert result.controller.origin["method"] == "cem"
+
+
+def test_a_reward_that_never_shows_is_named_as_the_cause():
+    env = Tank()
+    env.step = lambda u, step=env.step: (step(u)[0], 0.0, False, False, {})
+    with pytest.raises(InputError, match="reward never changed"):
+        train(env, 1000, horizon=20)
+    assert env.steps > 800
+
+
+def test_a_short_actor_critic_run_has_learned_from_all_its_steps():
+    assert train(Tank(), 150, method="td3", horizon=20).controller.start()([-2.0]) > 0.1
+
+
 PLANT = """
 import os, random
 from tests.environments import Tank

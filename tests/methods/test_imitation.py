@@ -137,3 +137,13 @@ def test_an_ending_where_the_recordings_end_is_a_goal():
     runs = (circling(25, ends=True), circling(25), circling(10, ends=True))
     arrived, stopped, fallen = (recordings.merits(rows, 300)[0] for rows in runs)
     assert arrived > stopped > fallen
+    crashes = Recordings(plain_frame(2, 1), circling(25, episodes=4), circling(50), goal=False)
+    assert crashes.merits(runs[0], 300) < crashes.merits(runs[1], 300)
+
+
+def test_recordings_that_were_merely_stopped_have_no_goal():
+    recordings = Recordings(
+        plain_frame(2, 1), Rows.joined([circling(140), circling(170)]), circling(50)
+    )
+    assert not recordings.arrived(circling(170, ends=True), 300).any()
+    assert recordings.merits(circling(300), 300) > recordings.fair_merit(300)

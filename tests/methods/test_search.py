@@ -19,7 +19,13 @@ from loopfit.plants import LinearQuadratic
 from loopfit.roles import Roles
 from loopfit.rollout import Objective
 from loopfit.search import ARS, CEM, FiniteDifferences, OpenAIES, RestartingCMAES, Tunable
-from tests.helpers import actions_for, plain_frame, random_controller, usual_readings
+from tests.helpers import (
+    actions_for,
+    plain_frame,
+    random_controller,
+    random_weights,
+    usual_readings,
+)
 
 
 def ellipsoid(x):
@@ -148,3 +154,41 @@ def test_a_pid_is_the_textbook_one(seed):
         np.testing.assert_allclose(actions_for(each, observations)[:, 0], wanted, atol=5e-3)
     printed = described_gains(controller)["gains"]["u"]
     assert [printed[k] for k in ("kp", "ki", "kd")] == pytest.approx(np.r_[kp, ki * 10, kd / 10])
+
+
+def test_a_generation_of_stopped_runs_is_no_restarting_searchs_best():
+    search = RestartingCMAES(2)
+    state = maximised(search, lambda x: -5 - np.sum(x**2, axis=1), 110, np.ones(2))
+    assert state.restarts == 1
+    state = search.tell(
+        state, candidates := search.ask(state, np.random.default_rng(0)), np.nan * candidates[:, 0]
+    )
+    np.testing.assert_allclose(state.mean, 0, atol=0.01)
+
+
+def test_the_printed_terms_of_a_linear_law_give_its_actions():
+    rng = np.random.default_rng(0)
+    frame = plain_frame(2, 1, 1e3, lags=2)._replace(
+        centre=np.array([3.0, -1.0]), scale=np.array([2e3, 5e3]), low=np.array([-500.0])
+    )
+    frame = frame._replace(tracked=np.array([1]), integral=np.array([[0.3]]))
+    controller = Controller(
+        Parameters(frame, random_weights(frame, 0, rng)), Roles(("x", "y"), ("u",), track=("y",))
+    )
+    x, y, target = (observations := rng.normal(size=(6, 3))).T
+    u, printed = (
+        actions_for(controller, observations)[:, 0],
+        described_gains(controller)["gains"]["u"],
+    )
+    terms = {
+        "x": x[5],
+        "y": y[5],
+        "(target_y - y)": (target - y)[5],
+        "sum(target_y - y)": (target - y)[:5].sum(),
+    }
+    terms |= {
+        f"{k}[-{lag}]": v[5 - lag] for k, v in {"x": x, "y": y, "u": u}.items() for lag in (1, 2)
+    }
+    assert printed["bias"] + sum(printed["gain"][k] * v for k, v in terms.items()) == pytest.approx(
+        u[5]
+    )

@@ -358,6 +358,57 @@ def export(
 
 
 @app.command()
+def study(
+    name: Annotated[str, typer.Argument(metavar="NAME", help=o.STUDY_HELP)],
+    out: o.Folder,
+    log: Annotated[
+        Path | None, typer.Argument(metavar="[LOG]", help="For human-demonstrations.")
+    ] = None,
+    named_log: Annotated[Path | None, typer.Option("--log", hidden=True)] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Few seeds and short runs.")] = False,
+    scheduler: o.Scheduler = None,
+    workers: o.Processes = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Put a paper's claims to the test, and write the figures, the numbers and a page."""
+    import loopfit
+    from loopfit.cli import show
+
+    with show.progress() as progress:
+        result = loopfit.study(
+            name,
+            out,
+            log=log or named_log,
+            quick=quick,
+            scheduler=scheduler,
+            workers=workers,
+            seed=seed,
+            progress=progress,
+        )
+    _print(as_json, result.as_dict(), show.studied(result))
+
+
+@app.command()
+def sweep(
+    plan: Annotated[
+        Path, typer.Argument(metavar="PLAN.toml", help="A command, options and seeds.")
+    ],
+    out: o.Folder,
+    scheduler: o.Scheduler = None,
+    workers: o.Processes = None,
+    as_json: o.Json = False,
+) -> None:
+    """Run a command over a grid of options and seeds, here or on a Dask cluster."""
+    import loopfit
+    from loopfit.cli import show
+
+    with show.progress() as progress:
+        result = loopfit.sweep(plan, out, scheduler=scheduler, workers=workers, progress=progress)
+    _print(as_json, result.as_dict(), show.swept(result))
+
+
+@app.command()
 def demo(seed: o.Seed = 0, as_json: o.Json = False) -> None:
     """Learn to balance a simulated pole from a short log, and check the estimate."""
     from loopfit.cli import show
@@ -405,7 +456,7 @@ def _run_kept(job: Callable[..., Any], out: Path, report: Path | None, as_json: 
             raise
         path = out.with_name(f"{out.name}.partial") if out.exists() else out
         error.controller.save(path)
-        raise InputError(f"{error} The best controller so far is in '{path}'.") from error
+        raise InputError(f"{error} The controller so far is in '{path}'.") from error
     _save(result, out, report, as_json)
     # Cloning and asking an expert keep none, so one that they find is another run's.
     if not result.interrupted and getattr(result, "motion", True) and result.steps:

@@ -65,7 +65,9 @@ Method = Annotated[
     str,
     _option(_METHOD, "NAME", "auto, nopg, nopg-s, cma-es, backprop, qrc, pwis, dpg, ddpg or td3."),
 ]
-Form = Annotated[str | None, _option(_METHOD, "NAME", "network, linear or pid.")]
+Form = Annotated[
+    str | None, _option(_METHOD, "NAME", "network or linear; in learn and train, also pid.")
+]
 Bandwidth = Annotated[float | None, _option(_METHOD, "B", "NOPG's, in standard deviations.")]
 Updates = Annotated[int | None, _option(_METHOD, "N", "How many updates NOPG or a rival makes.")]
 
@@ -116,7 +118,9 @@ Out = Annotated[Path, Option(metavar="FILE", help="Where to save the controller.
 CONTROLLER_HELP = "A controller file, or your own as FILE.py:NAME."
 PLANT_HELP = "A built-in name such as pendulum, a Gymnasium id, or FILE.py:NAME."
 Plant = Annotated[str | None, Option("--plant", metavar="PLANT", help=PLANT_HELP)]
-Steps = Annotated[int | None, _option(None, "N", "The most steps that the plant makes.")]
+Steps = Annotated[
+    int | None, _option(None, "N", "The most steps that the plant makes. For motion, 50,000.")
+]
 Shown = Annotated[
     list[Path] | None,
     Argument(metavar="[LOG...]", help="Demonstrations or recordings.", show_default=False),
@@ -138,6 +142,13 @@ ImitateMethod = Annotated[
 Stabiliser = Annotated[str | None, _option(_METHOD, "NAME", "episode, step, regulariser or none.")]
 Strength = Annotated[float | None, _option(_METHOD, "Q", "The stabiliser's, from 0 to below 1.")]
 Pick = Annotated[str | None, _option(_METHOD, "last|best", "Which round's policy to keep.")]
+STUDY_HELP = (
+    "gradient-quality, sample-efficiency, human-demonstrations, search-vs-gradient, "
+    "value-objectives, aggregation-stability or observation-imitation."
+)
+Folder = Annotated[Path, Option(metavar="FOLDER", help="Where the results go.")]
+Scheduler = Annotated[str | None, _option(None, "ADDRESS", "A Dask scheduler to run on.")]
+Processes = Annotated[int | None, _option(None, "N", "Local processes. By default, one a core.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from loopfit.jobs.excite import Signal
     from loopfit.jobs.export import Exported
     from loopfit.jobs.record import Recording
+    from loopfit.jobs.sweep import Swept
+    from loopfit.studies.job import Studied
 
 
 @contextmanager
@@ -76,6 +78,22 @@ def recorded(result: Recording) -> list[str]:
         f"--state {','.join(result.state)} --action {','.join(result.action)}",
         *_warnings(result.warnings),
     ]
+
+
+def swept(result: Swept) -> list[str]:
+    return [
+        f"Of {len(result.rows)} run(s), {result.count('done')} are done ({result.skipped} of them "
+        f"earlier), and {result.count('failed')} failed.",
+        *_warnings(result.warnings),
+        f"Saved {result.table}",
+    ]
+
+
+def studied(result: Studied) -> list[str]:
+    lines = [
+        f"{each.verdict.upper():8}{each.claim}\n{'':8}{each.measured}" for each in result.findings
+    ]
+    return [*lines, *_warnings(result.warnings), f"Saved {result.page}"]
 
 
 def _block(block: words.Block) -> list[str]:

@@ -13,6 +13,7 @@ from loopfit.controller.pipeline import (
     Parameters,
     Weights,
     actions_at,
+    integral_shape,
     levels,
 )
 from loopfit.errors import InputError, suggest
@@ -37,15 +38,11 @@ class Gains(NamedTuple):
 
 def pid_frame(frame: Frame) -> Frame:
     """From a frame with setpoints. Its features are each error, then each reading's last change."""
+    if _is_pid(frame):
+        return frame
     frame = frame._replace(lags=np.arange(1, 2), smooth=np.array(False))
-    readings, loops = frame.known.shape[1], np.arange(len(frame.tracked))
-    columns = np.r_[readings + loops, readings + len(loops) + frame.tracked]
-    zooms = np.where(np.arange(readings) < len(frame.scale), ZOOM, 1.0)
-    return frame._replace(
-        scale=ZOOM * frame.scale,
-        known=frame.known / zooms,
-        blend=np.eye(frame.signal_count)[:, columns],
-    )
+    zooms = np.where(np.arange(frame.known.shape[1]) < len(frame.scale), ZOOM, 1.0)
+    return frame._replace(scale=ZOOM * frame.scale, known=frame.known / zooms, blend=_blend(frame))
 
 
 def from_gains(frame: Frame, gains: Gains) -> Parameters:
@@ -60,7 +57,7 @@ def from_gains(frame: Frame, gains: Gains) -> Parameters:
 def pid_gains(parameters: Parameters) -> Gains | None:
     """None unless the controller is a PID."""
     frame, (hidden, output, _) = parameters
-    if hidden or not len(frame.tracked) or not np.array_equal(frame.blend, pid_frame(frame).blend):
+    if hidden or not _is_pid(frame):
         return None
     rows = (
         output.weight[: len(frame.tracked)],
@@ -71,14 +68,46 @@ def pid_gains(parameters: Parameters) -> Gains | None:
     return Gains(proportional, integral, derivative, actions_at(frame, output.bias))
 
 
-def linear_gains(parameters: Parameters) -> tuple[np.ndarray, np.ndarray] | None:
-    """K and b of u = readings @ K + b, within the limits. None for any other controller."""
-    frame, (hidden, output, _) = parameters
-    if hidden or frame.smooth or frame.choices.size or frame.signal_count > len(frame.centre):
+def linear_gains(controller: Controller) -> tuple[dict[str, np.ndarray], np.ndarray] | None:
+    """Each term's factor for each action, and the constants, in the user's units.
+
+    None unless the law is a plain sum of those. x[-1] is the last step's x, and sum(e) adds up the
+    earlier errors while they are small.
+    """
+    (frame, weights), roles = controller.parameters, controller.roles
+    if (
+        weights.hidden
+        or frame.smooth
+        or frame.angles.size
+        or len(weights.output.bias) > len(frame.low)
+    ):
         return None
-    half = (frame.high - frame.low) / 2
-    gain = output.weight * half / frame.scale[:, None]
-    return gain, actions_at(frame, output.bias) - frame.centre @ gain
+    half, readings = (frame.high - frame.low) / 2, roles.state + roles.disturbance
+    rows = (
+        frame.blend @ weights.output.weight if frame.blend.size else weights.output.weight
+    ) * half
+    edges = np.cumsum([len(readings), len(roles.track), len(frame.lags) * len(readings)])
+    now, errors, past, applied = np.split(rows, edges)
+    now, past = (
+        each.reshape(-1, len(readings), len(half)) / frame.scale[:, None] for each in (now, past)
+    )
+    applied, units = (
+        applied.reshape(-1, len(half), len(half)) / half[:, None],
+        frame.scale[frame.tracked, None],
+    )
+    terms = dict(zip(readings, now[0] - past.sum(axis=0), strict=True))
+    misses = [
+        f"({target} - {name})" for name, target in zip(roles.track, roles.targets, strict=True)
+    ]
+    terms |= zip(misses, errors / units, strict=True)
+    summed = integral_shape(weights)[0][:, None] * frame.integral * half / units
+    terms |= zip((f"sum{miss}" for miss in misses), summed, strict=True)
+    for lag, factors in enumerate(np.concatenate([past, applied], axis=1), 1):
+        terms |= zip((f"{name}[-{lag}]" for name in readings + roles.action), factors, strict=True)
+    bias = actions_at(frame, weights.output.bias) - frame.centre @ now[0]
+    return {k: v for k, v in terms.items() if v.any()}, bias - (frame.low + half) @ applied.sum(
+        axis=0
+    )
 
 
 def check_form(form: str | None) -> None:
@@ -98,13 +127,26 @@ def described_gains(controller: Controller) -> dict[str, Any]:
         terms = [{"tracks": y, "kp": p, "ki": i / period, "kd": d * period} for y, p, i, d in loops]
         for name, own, bias in zip(roles.action, chain(terms, repeat({})), pid.bias, strict=False):
             gains[name] = own | {"bias": float(bias)}
-    elif linear := linear_gains(controller.parameters):
-        for name, row, bias in zip(roles.action, linear[0].T, linear[1].tolist(), strict=True):
-            gains[name] = {
-                "gain": dict(zip(roles.observation, row.tolist(), strict=True)),
-                "bias": bias,
-            }
+    elif linear := linear_gains(controller):
+        for i, name in enumerate(roles.action):
+            factors = {term: float(each[i]) for term, each in linear[0].items()}
+            gains[name] = {"gain": factors, "bias": float(linear[1][i])}
     return {"form": form_of(controller.parameters), "gains": gains or None}
+
+
+def _blend(frame: Frame) -> np.ndarray:
+    readings, loops = frame.known.shape[1], np.arange(len(frame.tracked))
+    return np.eye(frame.signal_count)[
+        :, np.r_[readings + loops, readings + len(loops) + frame.tracked]
+    ]
+
+
+def _is_pid(frame: Frame) -> bool:
+    return (
+        len(frame.lags) == 1
+        and len(frame.tracked) > 0
+        and np.array_equal(frame.blend, _blend(frame))
+    )
 
 
 def _units(frame: Frame) -> np.ndarray:

@@ -45,7 +45,7 @@ class UserController:
 
     @property
     def remembers(self) -> bool:
-        return not inspect.isfunction(self.code)
+        return bool(getattr(self.code, "remembers", not inspect.isfunction(self.code)))
 
     def driving(self, actions: tuple[str, ...]) -> "UserController":
         return replace(self, actions=actions)
@@ -66,10 +66,12 @@ class UserController:
 
         return step
 
-    @blamed("The controller, which must be made with no arguments,")
-    def fresh(self) -> Any:
+    def fresh(self, who: str = "The controller") -> Any:
         code: Any = self.code
-        return code() if inspect.isclass(code) else copy.deepcopy(code)
+        if inspect.isclass(code):
+            return blamed(f"{who}, which must be made with no arguments,")(code)()
+        with blamed(f"{who} must be a function if it cannot be copied for each episode. Copying"):
+            return copy.deepcopy(code) if self.remembers else code
 
     def _checked(self, answers: list[Any], observations: np.ndarray) -> np.ndarray:
         shape = (len(answers), len(self.actions))

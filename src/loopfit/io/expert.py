@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,19 @@ class Expert:
         for row in table:
             reading, action = np.split(row[1:], [len(self._spec.state)])
             self._saved[self._key(int(row[0]), reading)] = action
+        for row in table[:1]:
+            reading, action = np.split(row[1:], [len(self._spec.state)])
+            with blamed("The expert"):
+                again = as_numbers(self._make()(reading.copy()), action.shape)
+            if not np.allclose(again, action, rtol=1e-3):
+                raise InputError(
+                    f"The expert gives {again} where '{self._path}' has {action}, so those are "
+                    "another's labels. Leave --resume out."
+                )
+
+    @cached_property
+    def knows_value(self) -> bool:
+        return callable(getattr(self._make(), "value", None))
 
     def episode(self) -> "Episode":
         return Episode(self)
@@ -81,10 +95,6 @@ class Episode:
         action = _checked(answer, reading, expert._spec.action)
         expert._keep(age, reading, action)
         return action
-
-    @property
-    def knows_value(self) -> bool:
-        return callable(getattr(self._code, "value", None))
 
     def value(self, reading: np.ndarray) -> float:
         """The expert's own account of its return from here."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete, flatdim, flatten
+from gymnasium.spaces import Box, Discrete, flatdim, flatten, flatten_space
 
 from loopfit.errors import InputError
 from loopfit.plants.base import Spec
@@ -41,6 +41,12 @@ class GymEpisodes:
             None if period is None else float(period),
             isinstance(space, Discrete),
         )
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """[2, readings]: what the environment says that they stay within."""
+        space: Any = flatten_space(self._readings)
+        return np.array([space.low, space.high], float)
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
         self._envs += [self._make() for _ in range(len(seeds) - len(self._envs))]

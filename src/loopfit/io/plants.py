@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from loopfit.errors import InputError, blamed, suggest
+from loopfit.errors import InputError, blamed, missing_extra, suggest
 from loopfit.io.code import code_file, load_code
 from loopfit.io.gym import GymEpisodes
 from loopfit.plants import BUILT_IN, Plant
@@ -47,6 +47,10 @@ def _maker(name: str, horizon: int | None) -> Callable[[], Any]:
         try:
             return gymnasium.make(name, max_episode_steps=horizon)
         except (gymnasium.error.Error, ImportError) as error:
+            if "mujoco" in str(error).lower() and not isinstance(
+                error, gymnasium.error.UnregisteredEnv | gymnasium.error.DeprecatedEnv
+            ):
+                raise missing_extra(f"The plant '{name}'", "mujoco") from error
             raise InputError(
                 f"Cannot make the plant '{name}'. Gymnasium says: {error} Give a Gymnasium id, "
                 f"FILE.py:NAME, or a built-in plant. {suggest(name, BUILT_IN)}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from loopfit.devices import on
 from loopfit.drive import Policy, Step, drive
 from loopfit.errors import InputError
 from loopfit.files import PathLike
@@ -36,6 +37,7 @@ class Recording:
         return counts | {"state": self.state, "action": self.action, "warnings": self.warnings}
 
 
+@on()
 def record(
     plant: Any,
     steps: int,

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from loopfit.plants.base import Spec
+
 
 @dataclass(frozen=True)
 class Wiring:
@@ -13,6 +15,10 @@ class Wiring:
     reads: tuple[int, ...]  # into the plant's readings, followed by `fixed`
     fixed: tuple[float, ...]  # setpoints that the plant does not give
     drives: tuple[int, ...]  # for each of the plant's actions, the controller's
+
+    @classmethod
+    def straight(cls, spec: Spec) -> "Wiring":
+        return cls(tuple(range(len(spec.state))), (), tuple(range(len(spec.action))))
 
     def observation(self, readings: Any) -> Any:
         if self.fixed:

@@ -18,7 +18,7 @@ MOST_PANELS, MOST_POINTS, GRID = 12, 4000, 60
 
 
 def series(columns: Mapping[str, Any], along: str = "row") -> Figure:
-    figure, panels = _panels(len(columns), 1, 1.3, along)
+    figure, panels = panels_of(len(columns), 1, 1.3, along)
     for panel, (name, values) in zip(panels, columns.items(), strict=False):
         # The least and greatest of each block, so that no spike is lost in a long log.
         block = 1 + len(values) // MOST_POINTS
@@ -31,7 +31,7 @@ def series(columns: Mapping[str, Any], along: str = "row") -> Figure:
 
 def curve(points: np.ndarray, name: str) -> Figure:
     """[points, 2]: the plant's steps so far, and a value. The worst few may fall off the scale."""
-    figure, (panel,) = _panels(1, 1, 2.6, "steps of the plant")
+    figure, (panel,) = panels_of(1, 1, 2.6, "steps of the plant")
     panel.plot(*points[:: 1 + len(points) // MOST_POINTS].T, ".", color=PREDICTED, markersize=3)
     if len(points) and np.ptp(ends := np.quantile(points[:, 1], [0.1, 1])) > 0:
         panel.set_ylim(
@@ -42,7 +42,7 @@ def curve(points: np.ndarray, name: str) -> Figure:
 
 
 def agreement(names: tuple[str, ...], shown: np.ndarray, cloned: np.ndarray) -> Figure:
-    figure, panels = _panels(len(names), 3, 2.8, "demonstrated")
+    figure, panels = panels_of(len(names), 3, 2.8, "demonstrated")
     rows = slice(None, None, 1 + len(shown) // MOST_POINTS)
     for panel, name, theirs, ours in zip(
         panels, names, shown[rows].T, cloned[rows].T, strict=False
@@ -55,7 +55,7 @@ def agreement(names: tuple[str, ...], shown: np.ndarray, cloned: np.ndarray) -> 
 
 def overlaid(names: tuple[str, ...], recorded: np.ndarray, learned: np.ndarray) -> Figure:
     """Each is [runs, steps, readings]. A gait shows only in a stretch of a few hundred steps."""
-    figure, panels = _panels(len(names), 2, 1.7, "step")
+    figure, panels = panels_of(len(names), 2, 1.7, "step")
     groups, keys = {"recorded": (recorded, LOGGED, 1.8), "learner": (learned, PREDICTED, 0.8)}, {}
     for i, panel in enumerate(panels):
         for label, (runs, colour, width) in groups.items():
@@ -67,14 +67,14 @@ def overlaid(names: tuple[str, ...], recorded: np.ndarray, learned: np.ndarray) 
 
 
 def histogram(returns: np.ndarray) -> Figure:
-    figure, (panel,) = _panels(1, 1, 2.2, "return")
+    figure, (panel,) = panels_of(1, 1, 2.2, "return")
     panel.hist(np.round(returns, 9), 30, color=PREDICTED)
     return figure
 
 
 def bands(traces: Mapping[str, np.ndarray], period: float | None) -> Figure:
     """Each trace is [runs, steps], with NaN once a run has ended."""
-    figure, panels = _panels(len(traces), 2, 1.8, "time" if period else "step")
+    figure, panels = panels_of(len(traces), 2, 1.8, "time" if period else "step")
     for panel, (name, runs) in zip(panels, traces.items(), strict=False):
         steps = np.flatnonzero(np.isfinite(runs).any(axis=0))[:: 1 + runs.shape[1] // 600]
         low, middle, high = np.nanquantile(runs[:, steps], [0.05, 0.5, 0.95], axis=0)
@@ -88,7 +88,7 @@ def bands(traces: Mapping[str, np.ndarray], period: float | None) -> Figure:
 
 def responses(fit: Fit) -> Figure:
     log, stretches = fit.log, forecasts(fit)
-    figure, panels = _panels(len(log.roles.state), 1, 1.5, "row")
+    figure, panels = panels_of(len(log.roles.state), 1, 1.5, "row")
     for i, panel in enumerate(panels):
         for rows, readings in stretches:
             logged, modelled = (
@@ -142,7 +142,7 @@ def surface(judge: Judge, law: Law) -> Figure:
         return first_actions(law, np.c_[states, swept[:, count:]]).reshape(*grids[0].shape, -1)
 
     effects = np.array([actions([i]).std(axis=0) for i in range(len(usual))])
-    figure, panels = _panels(len(log.roles.action), 2, 3.4, "")
+    figure, panels = panels_of(len(log.roles.action), 2, 3.4, "")
     for a, panel in enumerate(panels):
         axes = sorted(np.argsort(-effects[:, a], kind="stable")[:2].tolist())
         names, values = [labels[i] for i in axes], actions(axes)[..., a]
@@ -171,7 +171,7 @@ def coverage(fit: Fit, runs: Runs) -> Figure:
     pairs = sorted(combinations(range(len(names)), 2), key=lambda pair: -faults[list(pair)].sum())[
         :6
     ]
-    figure, panels = _panels(len(pairs), 3, 2.8, "")
+    figure, panels = panels_of(len(pairs), 3, 2.8, "")
     groups = {
         "logged": (np.c_[log.states, log.drives], LOGGED),
         "runs, inside the log": (visited[~outside], PREDICTED),
@@ -187,7 +187,7 @@ def coverage(fit: Fit, runs: Runs) -> Figure:
     return figure
 
 
-def _panels(count: int, across: int, height: float, along: str) -> tuple[Figure, list[Any]]:
+def panels_of(count: int, across: int, height: float, along: str) -> tuple[Figure, list[Any]]:
     shown = min(max(count, 1), MOST_PANELS)
     across = min(across, shown)
     down = -(-shown // across)

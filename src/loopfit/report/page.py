@@ -35,17 +35,25 @@ class Section(NamedTuple):
 
 def write_report(result: Result, path: PathLike, about: str = "") -> None:
     """For the result of any command that takes --report. `about` says where it came from."""
+    with styled():
+        write_page(path, words.summary(result), result.warnings, _sections(result), about)
+
+
+def styled() -> Any:
+    """Figures are made and drawn within this."""
+    return matplotlib.rc_context(_STYLE)
+
+
+def write_page(
+    path: PathLike, summary: words.Summary, warnings: list[str], sections: list[Section], about: str
+) -> None:
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     templates.filters["picture"] = _picture
-    with matplotlib.rc_context(_STYLE):
-        page = templates.get_template("page.html.jinja").render(
-            about=about,
-            summary=words.summary(result),
-            warnings=result.warnings,
-            sections=_sections(result),
-        )
+    page = templates.get_template("page.html.jinja").render(
+        about=about, summary=summary, warnings=warnings, sections=sections
+    )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
@@ -126,7 +134,11 @@ def _imitation(result: Imitated) -> list[Section]:
     return sections
 
 
-def _picture(figure: Figure) -> str:
+def png(figure: Figure) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return image.getvalue()
+
+
+def _picture(figure: Figure) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png(figure)).decode()}"

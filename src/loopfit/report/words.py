@@ -89,7 +89,7 @@ def _equation(action: str, terms: dict[str, Any]) -> str:
         factors = {"e": terms["kp"], "integral(e)": terms["ki"], f"d({name})/dt": -terms["kd"]}
         rest = f", with e = target_{name} - {name}"
     sums = "".join(f" {'-' if v < 0 else '+'} {abs(v):.6g}*{k}" for k, v in factors.items())
-    return f"Within its limits, {action} = {terms['bias']:.6g}{sums}{rest}."
+    return f"Before its limits, {action} = {terms['bias']:.6g}{sums}{rest}."
 
 
 def _inspected(result: Inspection) -> Summary:
@@ -123,7 +123,7 @@ def _learned(result: Learned) -> Summary:
         for each, estimate, score, *_ in result.candidates
     ]
     details: list[Block] = [
-        read,
+        f"{read} {result.narrowing}".strip(),
         [("Candidate", "Score", "Return", "Trusted"), *rows],
         f"Chose the {result.candidates[0].candidate.name}: {result.reason}.",
         *controller(result.controller),
@@ -221,34 +221,29 @@ def _imitated(result: Imitated) -> Summary:
             for i, (mean, change, q, n) in enumerate(result.rounds, 1)
         ]
         details.append([("Round", "Return", "Policy change", "Strength", "Queries"), *rows])
-        verdict += _stability(result.before, result.after)
-    if motion:
-        among = motion.among_recordings
+    if result.theta_basis:
+        verdict += _stability(result.before, result.after, result.theta_basis)
+    if motion and motion.distance is not None:
         verdict.append(
-            "Distance from the recorded motion: "
-            + (
-                "not measured"
-                if motion.distance is None
-                else f"{motion.distance:.2g} standard deviations"
-            )
-            + ("" if among is None else f"; of one recording from the others, {among:.2g}")
+            f"Distance from the recorded motion: {motion.distance:.2g} standard deviations, over "
+            f"{motion.episodes} episode(s). Among the recordings: {motion.among_recordings:.2g}."
         )
     return Summary(verdict or ["Mean return: not measured"], good, details)
 
 
-def _stability(before: Stability | None, after: Stability | None) -> list[str]:
+def _stability(before: Stability | None, after: Stability | None, basis: str) -> list[str]:
     def figure(found: Stability) -> str:
         return f"{found.radius:.2g} for the gains and {found.offset_radius:.2g} for the offset"
 
     if before is None:
-        return ["Theta was not measured: the action is discrete, or the budget too small."]
+        return [f"The stability constant theta was not measured, since {basis}."]
     meaning = (
-        "Below 1, each round shrinks the policy's error, so the last policy is the one to use."
+        "Below 1, the rounds settle on one policy without a stabiliser."
         if before.theta < 1
         else "Above 1, an unstabilised round can make the policy worse. That is usual where the "
         "learner sees less than the expert."
     )
-    lines = [f"Stability constant theta: {figure(before)}. {meaning}"]
+    lines = [f"Stability constant theta, from {basis}: about {figure(before)}. {meaning}"]
     if after and after != before:
         ending = (
             "The rounds converge."

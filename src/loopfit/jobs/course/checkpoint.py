@@ -42,7 +42,8 @@ class Place(NamedTuple):
     training: int  # the steps left for each purpose
     picking: int
     leg: int = 0
-    ran: int = 0  # legs
+    ran: tuple[str, ...] = ()  # the methods that have made a round
+    excuses: tuple[str, ...] = ()  # why others could not
     round: int = 0  # of the leg; 0 until it has begun
     granted: int = 0  # steps, to the leg
     allowance: int = 0  # of those, not yet spent

@@ -7,6 +7,7 @@ import numpy as np
 from loopfit.jobs.course.checkpoint import Entry
 from loopfit.jobs.course.stage import seeds
 from loopfit.methods.simulator import Played, Simulator
+from loopfit.task import sample_mean
 
 Merit = Callable[[Played], np.ndarray]  # of each episode; more is better
 
@@ -51,7 +52,9 @@ def match(
         behind = guarded and (entries[0].leg < 0 or entries[0].score >= latest.score)
         return entries[0] if behind and latest.estimate is None else latest
     best = int(np.argmax(merits.mean(axis=1)))
-    gains = merits[best] - merits[0]
-    if guarded and gains.mean() <= gains.std(ddof=1) / np.sqrt(count):
-        return entries[0]
-    return entries[best]
+    return entries[0] if guarded and not clearly(merits[best] - merits[0]) else entries[best]
+
+
+def clearly(gains: np.ndarray) -> bool:
+    """Whether their mean's whole 90% interval is above 0."""
+    return len(gains) > 1 and sample_mean(gains).low > 0

@@ -43,9 +43,8 @@ def opened(
             f"The plant has {len(spec.state)} readings, and may have {MOST_READINGS}. Give it a "
             "few measured quantities, and not pictures."
         )
-    straight = Wiring(tuple(range(len(spec.state))), (), tuple(range(len(spec.action))))
     with crew(plant, episodes, limit, rewarded, workers) as shared:
-        simulator = Simulator(episodes, straight, limit or spec.horizon, shared)
+        simulator = Simulator(episodes, Wiring.straight(spec), limit or spec.horizon, shared)
         simulator.copyable = workers is not None
         yield simulator
 

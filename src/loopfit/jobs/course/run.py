@@ -16,7 +16,7 @@ from loopfit.jobs.course import checkpoint
 from loopfit.jobs.course.checkpoint import Entry, Place
 from loopfit.jobs.course.match import Merit, match, trials
 from loopfit.jobs.course.probe import repeats
-from loopfit.jobs.course.stage import Ground, Leg, Round, Stage
+from loopfit.jobs.course.stage import Ground, Leg, Round, Stage, Unable
 from loopfit.methods.simulator import Played, Rows, Simulator
 from loopfit.methods.weights import zero
 from loopfit.progress import Progress
@@ -66,21 +66,30 @@ class Course:
             measured = self._measure()
         except (KeyboardInterrupt, InputError) as error:
             self._save()
-            place = self._place
-            best = place and (place.champion or place.peak or place.latest)
-            kept = ""
+            place, kept = self._place, ""
+            best = _best_so_far(place) if place else None
             if place and self.path:
                 kept = f" The work so far is in '{self.path}': add --resume to go on."
             if isinstance(error, InputError):
                 raise Stopped(f"{error}{kept}", self.controller(best) if best else None) from error
-            if not best:
+            if not (place and best):
                 raise
-            stopped = f"Stopped early by Ctrl-C: this is the best controller so far.{kept}"
-            return Finish(best, self._methods(1), None, self._points(), True, [*warnings, stopped])
-        assert self._place
-        assert self._place.champion
+            how = "checked against the others" if best is place.champion else "by its training"
+            warnings.append(
+                f"Stopped early by Ctrl-C, with the best controller so far, {how}.{kept}"
+            )
+            ran = [*place.ran, self.legs[place.leg].method] if place.round else place.ran
+            return Finish(best, [*ran], None, self._points(), True, warnings)
+        place = self._place
+        assert place
+        assert place.champion
         return Finish(
-            self._place.champion, self._methods(0), measured, self._points(), False, warnings
+            place.champion,
+            [*place.ran],
+            measured,
+            self._points(),
+            False,
+            [*warnings, *place.excuses],
         )
 
     def _open(self, resume: bool) -> list[str]:
@@ -105,24 +114,36 @@ class Course:
         ground, due = self.ground(place.probe), 0.0
         while place.leg < len(self.legs):
             stage, place = self._entered(ground, place)
-            while (after := self._advanced(stage, place)) is not None:
-                place = self._place = after
-                if (now := time.monotonic()) > due:
-                    self._save()
-                    due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
-                self.progress("Training", place.steps / self.steps)
-                if self.watch and place.latest:
-                    self.watch(place.steps, self.controller(place.latest))
-            place = self._matched(place, 1 / (len(self.legs) - place.leg))
-            done = place.champion is not None and self.enough(place.champion)
-            ran, leg = place.leg + 1, len(self.legs) if done else place.leg + 1
-            place = self._place = place._replace(leg=leg, ran=ran, round=0, state=None, start=None)
+            try:
+                while (after := self._advanced(stage, place)) is not None:
+                    place = self._place = after
+                    if (now := time.monotonic()) > due:
+                        self._save()
+                        due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
+                    self.progress("Training", place.steps / self.steps)
+                    if self.watch and place.latest:
+                        self.watch(place.steps, self.controller(place.latest))
+            except Unable as reason:
+                spent, method = self.simulator.steps - place.steps, self.legs[place.leg].method
+                excuses = [] if place.round else [f"{method} could not run. {reason}"]
+                place = place._replace(
+                    steps=place.steps + spent,
+                    training=place.training - spent,
+                    excuses=(*place.excuses, *excuses),
+                )
+            place = self._place = self._left(place)
         if place.champion is None:
             self._place = None
             raise InputError(
-                f"{self.steps} steps are too few for {self.legs[-1].method} on episodes of "
-                f"{self.simulator.horizon} steps. Give more --steps, or a shorter --horizon."
+                " ".join(place.excuses) or f"{self.steps} steps are too few. Give more --steps."
             )
+
+    def _left(self, place: Place) -> Place:
+        place = self._matched(place, 1 / (len(self.legs) - place.leg))
+        done = place.champion is not None and self.enough(place.champion)
+        ran = (*place.ran, self.legs[place.leg].method) if place.round else place.ran
+        leg = len(self.legs) if done else place.leg + 1
+        return place._replace(leg=leg, ran=ran, round=0, state=None, start=None)
 
     def _probed(self) -> Place:
         simulator, rng, horizon = self.simulator, self._rng(0), self.simulator.horizon
@@ -205,11 +226,6 @@ class Course:
         (parts,) = trials(self.simulator, [self._place.champion], MOST_EPISODES, self._rng(4))
         return Played.joined(parts) if parts else None
 
-    def _methods(self, unfinished: int) -> list[str]:
-        return [
-            leg.method for leg in self.legs[: (self._place.ran if self._place else 0) + unfinished]
-        ]
-
     def _save(self) -> None:
         if self.path and self._place:
             curve = self._points()[: self._place.points]
@@ -221,3 +237,12 @@ class Course:
     def _rng(self, *where: int) -> np.random.Generator:
         """Each piece of work has its own stream, so none depends on where a run was resumed."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=where))
+
+
+def _best_so_far(place: Place) -> Entry | None:
+    """With no further step of the plant. The user still has the controller that they gave."""
+    champion, peak = place.champion, place.peak
+    if champion is None or peak is None:
+        return champion or peak
+    ahead = champion.leg != peak.leg and peak.score >= champion.score
+    return peak if ahead or champion.leg < 0 else champion

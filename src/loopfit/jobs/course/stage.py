@@ -22,6 +22,19 @@ class Ground:
     frame: Frame  # for a controller made from nothing
     probe: Rows
     progress: Progress
+    recordings: Any = None  # the motion to follow, where there is no reward
+
+
+class Unable(Exception):
+    """A stage cannot go on. The message gives the cause and the remedy."""
+
+
+def check_room(simulator: Simulator, episodes: int, what: str) -> None:
+    if (most := episodes * simulator.horizon) > simulator.left:
+        raise Unable(
+            f"{what} may take {most:,} steps, and {simulator.left:,} are too few. Give many times "
+            "more --steps, or a shorter --horizon."
+        )
 
 
 class Round(NamedTuple):
@@ -40,7 +53,7 @@ class Stage(Protocol):
         """It takes no step of the plant."""
 
     def advance(self, state: Any, rng: np.random.Generator) -> Round | None:
-        """None once it has finished, or no round fits in what the simulator has left."""
+        """None once it has finished. It raises `Unable` where no round can be made."""
 
 
 class Leg(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from loopfit.controller import Controller
+from loopfit.devices import on
 from loopfit.envelope import Ranges
 from loopfit.errors import InputError
 from loopfit.io.read import Sources, read_log
@@ -17,6 +18,7 @@ from loopfit.progress import Progress, silent
 from loopfit.seed import seeded
 
 
+@on()
 def evaluate(
     controller: Any,
     log: Log | Sources | None = None,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from loopfit.controller import pipeline
-from loopfit.controller.pipeline import Parameters
 from loopfit.jobs.course.probe import white
 from loopfit.jobs.course.stage import Ground
 from loopfit.jobs.imitate.following import Watching
@@ -17,7 +16,6 @@ from loopfit.methods.gradient.actor_critic import CHUNK, TD3, Batch
 from loopfit.methods.gradient.replay import Replay
 from loopfit.methods.imitation import discriminator, opolo
 from loopfit.methods.imitation.inverse import Inverse
-from loopfit.methods.imitation.recordings import Recordings
 from loopfit.methods.simulator import Played, Rows
 
 RANDOM_STEPS = 10_000
@@ -47,18 +45,15 @@ class Adversarial(Watching):
     def __init__(
         self,
         name: str,
-        recorded: Rows,
         tuning: Tuning,
         ground: Ground,
-        start: Parameters | None,
+        start: None,
         steps: int,
     ) -> None:
-        super().__init__(recorded, tuning, ground, start, steps)
+        super().__init__(tuning, ground, start, steps)
         self._absorbing, self._with_actions = name.startswith("dac"), name == "dac"
-        self._guided, self._positive = (
-            name in ("opolo", "opolo-paper"),
-            name in ("opolo", "opolo-x"),
-        )
+        self._guided = name in ("opolo", "opolo-paper")
+        self._positive = name in ("opolo", "opolo-x")
         method = opolo.PaperOpolo() if name == "opolo-paper" else opolo.Opolo()
         alike = {
             key: getattr(method, key) for key in ("batch", "step_size", "following", "normalised")
@@ -68,13 +63,13 @@ class Adversarial(Watching):
             hidden=tuning.hidden or method.hidden,
         )
         self.discount, self.round, self.noise = opolo.DISCOUNT, ROUND, white(NOISE)
-        self._recorded = pairs(_batch(ground, recorded), self._with_actions)
+        self._recorded = pairs(_batch(ground, ground.recordings.rows), self._with_actions)
         self._starts = ground.probe.take(ground.probe.ages == 0).observations
 
     def begin(self, rng: np.random.Generator) -> State:
         judge = discriminator.begin(self._recorded.shape[1], rng)
         model = self.inverse.begin(self.shown.shape[1], len(self.ground.frame.low), rng)
-        return super().begin(rng)._replace(extra=(judge, model))
+        return super().begin(rng)._replace(extra=(judge, model if self._guided else ()))
 
     def learn(self, state: State, rng: np.random.Generator) -> State:
         agent, replay, updates, (judge, model) = state
@@ -101,7 +96,7 @@ class Adversarial(Watching):
             last = np.append(rows.ages[1:] == 0, True)[:, None]
             starts = self._starts[(replay.count + rows.episode) % len(self._starts)]
             after = np.where(last, starts, rows.next_observations)
-            rows = rows._replace(next_observations=after, terminated=0 * rows.terminated > 0)
+            rows = rows._replace(next_observations=after, terminated=np.zeros(rows.size, bool))
         return replay.added(self.frame, rows)
 
     def _own(self, batches: Batch, rng: np.random.Generator) -> np.ndarray:
@@ -120,8 +115,10 @@ class Adversarial(Watching):
         if self._absorbing:
             each = discriminator.rewards(judge.network, self._absorbed(), False)
             rewards += (batches.discounts == 0) * each * self.discount / (1 - self.discount)
-        starts = pipeline.scaled(self.frame, rng.choice(self._starts, batches.rewards.shape))
-        return batches._replace(rewards=rewards, starts=starts)
+        if isinstance(self.method, opolo.PaperOpolo):
+            starts = rng.choice(self._starts, batches.rewards.shape)
+            batches = batches._replace(starts=pipeline.scaled(self.frame, starts))
+        return batches._replace(rewards=rewards)
 
 
 class Gail(Climbing):
@@ -130,21 +127,17 @@ class Gail(Climbing):
     def __init__(
         self,
         name: str,
-        recorded: Rows,
         tuning: Tuning,
         ground: Ground,
-        start: Parameters | None,
+        start: None,
         steps: int,
     ) -> None:
         horizon = ground.simulator.horizon
         episodes = max(2, min(max(GAIL_EPISODES, ROUND // horizon), steps // horizon // 20))
         tuning = replace(tuning, optimiser="trust-region", episodes=episodes)
         super().__init__("gpomdp", tuning, ground, None, steps)
-        self._with_actions, self._recordings = (
-            name == "gail",
-            Recordings(ground.frame, recorded, ground.probe),
-        )
-        self._recorded = pairs(_batch(ground, recorded), self._with_actions)
+        self._with_actions = name == "gail"
+        self._recorded = pairs(_batch(ground, ground.recordings.rows), self._with_actions)
 
     def begin(self, rng: np.random.Generator) -> Any:
         return *super().begin(rng)[:2], discriminator.begin(self._recorded.shape[1], rng)
@@ -155,11 +148,7 @@ class Gail(Climbing):
         own = pairs(_batch(self.ground, rows := played.rows), self._with_actions)
         drawn = rng.choice(own, (JUDGE_UPDATES, discriminator.BATCH))
         judge = discriminator.improve(judge, self._recorded, drawn, rng)
-        # One shape for every batch, so that it is compiled once.
-        padded = np.resize(own, (len(played.lengths) * self.ground.simulator.horizon, own.shape[1]))
         rewards = np.zeros_like(played.rewards)
-        rewards[played.running] = np.asarray(discriminator.rewards(judge.network, padded, True))[
-            : len(own)
-        ]
-        merit = self._recordings.merits(rows, self.ground.simulator.horizon).mean()
+        rewards[played.running] = discriminator.many_rewards(judge.network, own)
+        merit = self.ground.recordings.merits(rows, self.ground.simulator.horizon).mean()
         return played._replace(rewards=rewards), judge, float(merit)

@@ -20,6 +20,8 @@ HISTORIES = (1, 2, 4, 8)
 UPDATES, FALLING = (500, 1_500, 4_000, 12_000), 0.9
 # A network must leave less than this share of a linear law's squared error.
 WORTH_A_NETWORK = 0.8
+# A clone whose error is above this share of the action's spread has missed what decides it.
+POOR, OFTEN_WRONG = 0.5, 0.25
 EXACT = 1e-4  # of the action's variance
 
 
@@ -110,6 +112,15 @@ def held_out_errors(found: Clone, names: tuple[str, ...]) -> dict[str, Error]:
     )
     columns = (rms.tolist(), shares.tolist(), frame.discrete.tolist())
     return dict(zip(names, map(Error, *columns), strict=True))
+
+
+def poorly_cloned(errors: dict[str, Error]) -> list[str]:
+    return [
+        f"The readings explain little of '{name}', so the result may not act as it should. Add "
+        "what decides it to --state, such as a setpoint or a speed, or give --history."
+        for name, error in errors.items()
+        if error.share > (OFTEN_WRONG if error.discrete else POOR)
+    ]
 
 
 def fitted_frame(frame: Frame, rows: Rows, history: int) -> Frame:

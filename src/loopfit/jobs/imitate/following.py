@@ -34,11 +34,10 @@ class Watching(Replaying):
 
     inverse = Inverse()
 
-    def __init__(
-        self, recorded: Rows, tuning: Tuning, ground: Ground, start: Parameters | None, steps: int
-    ) -> None:
-        super().__init__("td3", tuning, ground, None, steps)
-        self.recordings = Recordings(ground.frame, recorded, ground.probe)
+    def __init__(self, tuning: Tuning, ground: Ground, start: None, steps: int) -> None:
+        super().__init__("td3", tuning, ground, start, steps)
+        self.recordings: Recordings = ground.recordings
+        recorded = self.recordings.rows
         kept = recorded.take(slice(None, None, 1 + recorded.size // MOST_KEPT))
         self.shown, self.later = (single(kept.signals(ground.frame, end)) for end in (False, True))
 
@@ -112,6 +111,7 @@ class Following(_Inferring):
         return State(agent, replay, updates, (model, judge))
 
     def remember(self, replay: Replay, rows: Rows) -> Replay:
+        """Rewards change with the discriminator, so their column only marks the arrivals."""
         arrived = self.recordings.arrived(rows, self.ground.simulator.horizon)
         return replay.added(self.frame, rows._replace(rewards=arrived))
 

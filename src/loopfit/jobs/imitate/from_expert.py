@@ -1,25 +1,33 @@
 """Imitating an expert that can be asked, on a plant or on the model of a log."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from loopfit.controller import Controller
-from loopfit.controller.pipeline import Parameters
+from loopfit.controller.pipeline import Frame
 from loopfit.errors import InputError, Stopped, suggest
 from loopfit.files import check_output
 from loopfit.io.code import UserController
 from loopfit.io.expert import Ask, Expert
 from loopfit.jobs.connect import as_subject, connect, held_steps, wire
 from loopfit.jobs.course.checkpoint import set_aside
-from loopfit.jobs.course.opening import blank_frame, opened
+from loopfit.jobs.course.match import clearly
+from loopfit.jobs.course.opening import LEAST_STEPS, blank_frame, opened
 from loopfit.jobs.course.stage import seeds
-from loopfit.jobs.imitate.aggregate import LAST_UPDATES, Aggregation
-from loopfit.jobs.imitate.clone import LEAST_ROWS, clone, fitted_frame, held_out_errors
+from loopfit.jobs.imitate.clone import (
+    LEAST_ROWS,
+    clone,
+    fitted_frame,
+    held_out_errors,
+    poorly_cloned,
+)
 from loopfit.jobs.imitate.lessons import Lessons
 from loopfit.jobs.imitate.request import Request, check_period
 from loopfit.jobs.imitate.result import Imitated
+from loopfit.jobs.imitate.rounds import LAST_UPDATES, Aggregation
 from loopfit.log import Log
 from loopfit.methods.simulator import Played, Rows, Simulator
 from loopfit.plants.base import Spec
@@ -27,7 +35,7 @@ from loopfit.roles import Roles, split_names
 from loopfit.task import sample_mean
 
 QUERIES = {"cloning": 6_000, "dagger": 6_000, "aggrevate": 100_000}
-EPISODES, MOST_USUAL_STEPS = 200, 200_000  # unless the steps are given
+EPISODES = 200  # unless the steps are given
 # The shares of the steps or queries that demonstrate, and that check the result.
 SHOWING, CHECKING = 0.25, 0.15
 LEAST_SHOWN = 5  # episodes, which are cut short to fit
@@ -35,49 +43,55 @@ MOST_CHECKED = 30
 
 
 def from_expert(
-    request: Request, plant: Any, shown: Log | None, rng: np.random.Generator
+    request: Request,
+    plant: Any,
+    shown: Log | None,
+    rng: np.random.Generator,
+    blank: Frame | None = None,
 ) -> Imitated:
-    """`shown` holds demonstrations. Without it, the expert gives some."""
+    """`shown` holds demonstrations. `blank` gives limits in place of the plant's."""
     method = "dagger" if request.method == "auto" else request.method
-    queries = request.queries or QUERIES[method]
-    with opened(plant, request.steps or MOST_USUAL_STEPS, request.horizon, 1) as simulator:
+    queries, given = request.queries or QUERIES[method], request.steps
+    with opened(plant, LEAST_STEPS if given is None else given, request.horizon, 1) as simulator:
         spec, notes = simulator.spec, list[str]()
         usual = int(np.clip(EPISODES * simulator.horizon, 2 * queries, 10 * queries))
-        steps = simulator.limit = request.steps or usual
+        steps = simulator.limit = given or usual
         roles = _roles(request, spec, shown)
+        limited = partial(blank_frame, roles, spec, request.limits, 0, request.rate, request.safe)
+        limited(1e29)  # mistakes show before any query is spent
         lessons = Lessons(simulator, _expert(request, spec, notes), wire(roles, {}, spec, notes))
         aggregation, picked, measured, interrupted = None, -1, None, False
 
-        def controller(policy: Parameters) -> Controller:
-            origin = {"method": method if aggregation and aggregation.history else "cloning"}
-            policy = aggregation.covering(policy) if aggregation else policy
-            return Controller(policy, roles, spec.period, origin)
+        def controller(done: Aggregation) -> Controller:
+            policy = done.policies[picked]
+            origin = {"method": "cloning" if policy is done.policies[0] else method}
+            return Controller(done.covering(policy), roles, spec.period, origin)
 
-        kept = f" The expert's answers are in '{request.labels}': add --resume to go on."
-        kept *= bool(request.labels)
         try:
-            share = 0.8 if method == "cloning" else SHOWING
-            budget = int(share * min(steps, queries))
-            played = None if shown else _demonstrations(lessons, budget, rng, request)
-            rows = lessons.seen(played.rows) if played else Rows.of(shown)  # type: ignore[arg-type]
+            budget = int((0.8 if method == "cloning" else SHOWING) * min(steps, queries))
+            rows, expert_return = _demonstrations(lessons, shown, budget, rng, request, notes)
             reach = 10 * np.abs(rows.actions).max(axis=0) + 1e-6
-            blank = blank_frame(roles, spec, request.limits, 0, request.rate, request.safe, reach)
-            frame = fitted_frame(blank, rows, request.history or 0)
+            frame = fitted_frame(blank or limited(reach), rows, request.history or 0)
             found = clone(frame, rows, request.form, request.hidden, rng, LAST_UPDATES)
             stabiliser = request.stabiliser or "episode"
             aggregation = Aggregation(
                 lessons, found, method, stabiliser, request.strength, queries, rng, request.progress
             )
-            checking = int(CHECKING * steps * (1 + (request.pick == "best")))
-            simulator.limit = steps - checking * (checking >= 2 * simulator.horizon)
+            checking = int((2 if request.pick == "best" else 1) * CHECKING * steps)
+            if checking >= simulator.horizon:
+                simulator.limit = steps - checking
             if method != "cloning":
                 aggregation.run()
             simulator.limit = steps
             picked, measured = _picked(lessons, aggregation, request, rng, notes)
         except (KeyboardInterrupt, InputError) as error:
+            kept = ""
+            if request.labels and request.labels.exists():
+                kept = f" The expert's answers are in '{request.labels}': add --resume to go on."
             if isinstance(error, InputError):
-                latest = controller(aggregation.policies[-1]) if aggregation else None
-                raise Stopped(f"{error}{kept * (lessons.expert.queries > 1)}", latest) from error
+                raise Stopped(
+                    f"{error}{kept}", controller(aggregation) if aggregation else None
+                ) from error
             if aggregation is None:
                 raise
             interrupted = True
@@ -86,27 +100,28 @@ def from_expert(
         notes.append(
             "No round fitted in the budget, so this is a clone. Give more --steps or --queries."
         )
-    if lessons.expert.recalled:
-        notes.append(
-            f"{lessons.expert.recalled} of the answers were taken from '{request.labels}'."
-        )
-    whole = played and played.returns[played.terminated | (played.lengths == simulator.horizon)]
+    if measured is None and not interrupted:
+        notes.append("No step was left to check the result. Run `evaluate --plant`.")
+    if recalled := lessons.expert.recalled:
+        notes.append(f"{recalled} of the answers were taken from '{request.labels}'.")
+    errors = held_out_errors(found, roles.action)
     return Imitated(
-        controller=controller(aggregation.policies[picked]),
+        controller=controller(aggregation),
         methods=[method],
         reason="there is an expert to ask" if request.method == "auto" else "it was asked for",
         steps=simulator.steps,
         transitions=len(shown) if shown else 0,
-        errors=held_out_errors(found, roles.action),
+        errors=errors,
         estimate=None if measured is None else sample_mean(measured),
         episodes=0 if measured is None else len(measured),
         queries=lessons.expert.queries,
-        expert_return=float(whole.mean()) if whole is not None and len(whole) else None,
+        expert_return=expert_return,
         rounds=aggregation.history,
         before=aggregation.before,
         after=aggregation.after,
+        theta_basis=aggregation.basis,
         interrupted=interrupted,
-        warnings=notes,
+        warnings=[*notes, *poorly_cloned(errors)],
     )
 
 
@@ -125,7 +140,7 @@ def _roles(request: Request, spec: Spec, shown: Log | None) -> Roles:
 def _expert(request: Request, spec: Spec, notes: list[str]) -> Expert:
     subject, path = as_subject(request.expert), request.labels
     if isinstance(subject, UserController):
-        expert = Expert(subject.fresh, subject.remembers, spec, path)
+        expert = Expert(partial(subject.fresh, "The expert"), subject.remembers, spec, path)
     else:
         start, found = connect(subject, spec)
         frame = subject.parameters.frame
@@ -145,21 +160,36 @@ def _expert(request: Request, spec: Spec, notes: list[str]) -> Expert:
     check_output(path)
     if path.exists() and request.resume:
         expert.recall()
+    elif request.resume:
+        notes.append(f"There was no '{path}' to resume from, so the run began anew.")
     elif path.exists():
         notes.append(f"An earlier run's labels were moved to '{set_aside(path)}'.")
     return expert
 
 
 def _demonstrations(
-    lessons: Lessons, budget: int, rng: np.random.Generator, request: Request
-) -> Played:
-    simulator, parts = lessons.simulator, []
-    budget = max(budget, LEAST_ROWS)
+    lessons: Lessons,
+    shown: Log | None,
+    budget: int,
+    rng: np.random.Generator,
+    request: Request,
+    notes: list[str],
+) -> tuple[Rows, float | None]:
+    """In the learner's columns; and the expert's mean return, if it played any whole episode."""
+    if shown and lessons.agrees(Rows.of(shown), rng):
+        return Rows.of(shown), None
+    if shown:
+        notes.append("The log's actions are not the expert's, so it was left out.")
+    simulator, parts, budget = lessons.simulator, [], max(budget, LEAST_ROWS)
     length = min(simulator.horizon, -(-budget // LEAST_SHOWN))
     while (left := budget - simulator.steps) > 0:
         request.progress("Watching the expert", 1 - left / budget)
         parts.append(lessons.demonstrate(seeds(1, rng), min(length, left)))
-    return Played.joined(parts)
+    played = Played.joined(parts)
+    whole = played.terminated | (played.lengths == simulator.horizon)
+    # Where episodes were cut, those that ended by themselves are no fair sample.
+    fair = length == simulator.horizon and whole.any()
+    return lessons.seen(played.rows), float(played.returns[whole].mean()) if fair else None
 
 
 def _picked(
@@ -183,11 +213,7 @@ def _picked(
         losses = returns[0] - returns[-1]
         if request.pick == "best":
             picked = rivals[int(returns.mean(axis=1).argmax())]
-        elif (
-            count > 1
-            and losses.mean() > losses.std(ddof=1) / np.sqrt(count)
-            and losses.mean() > 0.05 * abs(returns[0].mean())
-        ):
+        elif clearly(losses) and losses.mean() > 0.05 * abs(returns[0].mean()):
             picked = 0
             notes.append("The last policy did clearly worse than the clone, so this is the clone.")
     elif request.pick == "best" and len(rivals) > 1:

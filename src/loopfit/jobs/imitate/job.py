@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from loopfit.controller import Controller
+from loopfit.devices import on
 from loopfit.envelope import Numbers, Ranges
 from loopfit.errors import InputError
 from loopfit.files import PathLike
@@ -19,10 +20,12 @@ from loopfit.jobs.imitate.clone import (
     fitted_frame,
     held_out_actions,
     held_out_errors,
+    poorly_cloned,
     usual_history,
 )
 from loopfit.jobs.imitate.from_expert import from_expert
-from loopfit.jobs.imitate.from_motion import from_motion, from_motion_offline
+from loopfit.jobs.imitate.from_motion import from_motion
+from loopfit.jobs.imitate.offline import from_motion_offline
 from loopfit.jobs.imitate.request import ASKING, COPYING, WATCHING, Request
 from loopfit.jobs.imitate.result import Imitated
 from loopfit.jobs.outcome import check_actions
@@ -35,12 +38,11 @@ from loopfit.roles import Names, split_names
 from loopfit.seed import seeded
 from loopfit.task import check_horizon, define_task
 
-# A clone whose error is above this share of the action's spread has missed what decides it.
-POOR, OFTEN_WRONG = 0.5, 0.25
 _OF_EXPERTS = ("expert", "steps", "queries", "state", "history", "horizon", "resume")
 _STABILISING = ("stabiliser", "strength", "pick")
 
 
+@on()
 @threadpool_limits.wrap(1)  # the matrices are small
 def imitate(
     log: Log | None = None,
@@ -91,7 +93,7 @@ def imitate(
     elif log is None:
         raise InputError("There is nothing to imitate. Give a log, or --expert with --plant.")
     elif explore is not None:
-        request.only("imitating with --explore", (), "explore")
+        request.only("imitating with --explore", (), "explore", "discrete")
         result = from_motion_offline(request, log, explore, rng)
     elif plant is not None:
         options = ("plant", "steps", "horizon", "workers", "resume")
@@ -117,6 +119,9 @@ def _with_expert(request: Request, rng: np.random.Generator) -> Imitated:
         raise InputError("--stabiliser step is DAgger's. Leave it out, or use --method dagger.")
     if log is not None:
         check_actions(log)
+    if request.method == "cloning":
+        options = ("plant", "discrete", *_OF_EXPERTS)
+        request.only("cloning an expert", methods, *options)
     if request.plant is not None:
         request.only("imitating an expert", methods, "plant", *_OF_EXPERTS, *_STABILISING)
         if log and request.state:
@@ -124,29 +129,33 @@ def _with_expert(request: Request, rng: np.random.Generator) -> Imitated:
         return from_expert(request, request.plant, log, rng)
     if log is None:
         raise InputError("An expert needs somewhere to run. Give --plant, or a log of the rig.")
-    request.only("imitating an expert on a log's model", methods, *_OF_EXPERTS, *_STABILISING)
-    if request.method == "aggrevate" and not log.roles.reward:
-        raise InputError("AggreVaTe weighs actions by their return. Give --reward.")
+    request.only(
+        "imitating an expert on a log's model", methods, "discrete", *_OF_EXPERTS, *_STABILISING
+    )
+    if (request.method == "aggrevate" or request.pick == "best") and not log.roles.reward:
+        raise InputError("AggreVaTe and --pick best go by the return. Give --reward.")
+    if request.state:
+        raise InputError("On a log's model, the learner reads all its columns. Leave `state` out.")
     request.progress("Fitting models", 0)
     check_horizon(request.horizon, 1)
     fit = fit_log(log, rng)
     task = define_task(log, fit.settling, None, request.horizon)
-    model = assemble(fit, task, request.logged_frame(log)[1], rng)[0]
-    result = from_expert(replace(request, limits=None), model, None, rng)
-    whole = result.controller.roles.state == log.roles.observation
-    controller = replace(result.controller, roles=log.roles) if whole else result.controller
+    blank, envelope = request.logged_frame(log)
+    model, rewarded = assemble(fit, task, envelope, rng)[0], bool(log.roles.reward)
+    result = from_expert(replace(request, limits=None), model, None, rng, blank)
     result = replace(
         result,
-        controller=controller,
+        controller=replace(result.controller, roles=log.roles),
+        rounds=[r if rewarded else r._replace(mean_return=None) for r in result.rounds],
         steps=0,
         transitions=len(log),
         estimate=None,
         episodes=0,
-        expert_return=result.expert_return if log.roles.reward else None,
+        expert_return=result.expert_return if rewarded else None,
         reason=f"{result.reason}, and it ran on the log's model",
         warnings=[*result.warnings, *fit.doubts],
     )
-    return _judged(result, log, request) if whole and not result.interrupted else result
+    return result if result.interrupted else _judged(result, log, request)
 
 
 def _cloned(request: Request, log: Log, rng: np.random.Generator) -> Imitated:
@@ -155,12 +164,6 @@ def _cloned(request: Request, log: Log, rng: np.random.Generator) -> Imitated:
     history = usual_history(frame, rows, rng) if request.history is None else request.history
     found = clone(fitted_frame(frame, rows, history), rows, request.form, request.hidden, rng)
     errors = held_out_errors(found, log.roles.action)
-    warnings = [
-        f"The readings explain little of '{name}', so the clone may not act as the log does. Add "
-        "what decided it to --state, such as a setpoint or a speed, or give --history."
-        for name, error in errors.items()
-        if error.share > (OFTEN_WRONG if error.discrete else POOR)
-    ]
     return Imitated(
         controller=Controller(found.whole(rng), log.roles, log.period, {"method": "cloning"}),
         methods=["cloning"],
@@ -168,7 +171,7 @@ def _cloned(request: Request, log: Log, rng: np.random.Generator) -> Imitated:
         transitions=len(log),
         errors=errors,
         held_out=held_out_actions(found),
-        warnings=warnings,
+        warnings=poorly_cloned(errors),
     )
 
 

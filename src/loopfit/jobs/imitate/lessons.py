@@ -17,6 +17,7 @@ from loopfit.methods.simulator.stepped import play_policy, stepping
 from loopfit.plants.episodes import PlantEpisodes
 from loopfit.plants.wiring import Wiring
 
+CHECKED, REPLAYED = 15, 4  # rows of a log; steps
 LEAST_ROLLOUT = 20  # steps of the expert after an action that is tried, or half an episode
 
 
@@ -66,6 +67,29 @@ class Lessons:
             answers.append(ask(rows.observations[row]))
         return np.array(answers)
 
+    def agrees(self, shown: Rows, rng: np.random.Generator) -> bool:
+        """Whether a log's actions are the expert's, as far as a few questions can tell."""
+        if sorted(self.wiring.reads) != [*range(len(self.simulator.spec.state))]:
+            return True  # it lacks readings that the expert needs
+        count = min(CHECKED, shown.size)
+        chosen = np.arange(count) if self.expert.remembers else rng.choice(shown.size, count, False)
+        whole = shown._replace(observations=shown.observations[:, np.argsort(self.wiring.reads)])
+        spec = self.simulator.spec
+        answers = self.wiring.unwired(np.clip(self.ask(whole, chosen), spec.low, spec.high))
+        return bool(
+            np.all(
+                np.median(np.abs(answers - shown.actions[chosen]), axis=0)
+                <= shown.actions.std(axis=0) / 4
+            )
+        )
+
+    def repeats(self, policy: Parameters, seed: np.ndarray) -> bool:
+        """Whether a seed gives the same readings twice, and those the same answers."""
+        steps = min(REPLAYED, self.simulator.horizon)
+        runs = [self.run_mixed(policy, seed, np.zeros(steps, bool)) for _ in range(2)]
+        first, second = (np.append(played.observations, answers) for played, answers in runs)
+        return first.shape == second.shape and np.allclose(first, second, rtol=1e-4)
+
     def labelled(self, frame: Frame, rows: Rows, chosen: Any, answers: np.ndarray) -> Labelled:
         signals = self.seen(rows).signals(frame)[chosen]
         return Labelled(signals, self._levels(frame, answers), np.ones(len(answers)))
@@ -106,9 +130,11 @@ class Lessons:
         A plant that cannot restart from that state is taken there again by its seed and actions.
         """
         simulator, ask, age = self.simulator, self.expert.episode(), rows.size - 1
+        planned = np.r_[rows.actions[:age], [action]]
         first = now = 0 if snapshot is None else age
-        for reading in rows.observations[: first * self.expert.remembers]:
-            ask(reading)
+        if self.expert.remembers:
+            for reading in rows.observations[:first]:
+                ask(reading)
 
         def act(readings: np.ndarray) -> np.ndarray:
             nonlocal now
@@ -119,18 +145,18 @@ class Lessons:
                     "gave another. Let the plant draw from its seed, or use --method dagger."
                 )
             advice = ask(readings[0]) if t > age or self.expert.remembers else action
-            return (rows.actions[t] if t < age else action if t == age else advice)[None]
+            return (planned[t] if t <= age else advice)[None]
 
         episodes: Any = simulator.episodes
         episodes = episodes if snapshot is None else episodes.resumed(snapshot)
         steps = min(age + self._rollout(), simulator.horizon) - first
         played = play_policy(episodes, lambda _: act, seed, steps, simulator.count)
-        onward = ask.knows_value and not played.terminated[0] and now < simulator.horizon
+        onward = self.expert.knows_value and not played.terminated[0] and now < simulator.horizon
         value = ask.value(played.observations[0, -1]) if onward else 0.0
         return float(played.rewards[0, age - first :].sum()) + value
 
     def _rollout(self) -> int:
-        if self.expert.episode().knows_value:
+        if self.expert.knows_value:
             return 1
         return max(LEAST_ROLLOUT, self.simulator.horizon // 2)
 

@@ -1,6 +1,5 @@
 """Imitating recorded motion through a model: of the user's log, or of the plant's steps so far."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,13 +9,12 @@ from loopfit.controller.pipeline import Frame, Parameters, actions_at
 from loopfit.envelope import Envelope
 from loopfit.errors import InputError
 from loopfit.jobs.course.probe import collect, held, until
-from loopfit.jobs.course.stage import Ground, Round
+from loopfit.jobs.course.stage import Ground, Round, Unable
 from loopfit.jobs.imitate.clone import clone, held_out
 from loopfit.jobs.train.modelling import as_log
 from loopfit.log import Log
 from loopfit.methods.imitation import matching
 from loopfit.methods.imitation.matching import Windows
-from loopfit.methods.imitation.recordings import Recordings
 from loopfit.methods.simulator import Rows
 from loopfit.methods.weights import widen, zero
 from loopfit.models.assemble import assemble
@@ -50,7 +48,7 @@ def match_motion(
     """The simplest of three laws that does as well as any on stretches that none was fitted to."""
     held = held_out(rows, rng)
     fitted, checked, whole = (
-        Windows.of(model, rows, m, STRETCHES[-1]) for m in (~held, held, held | True)
+        Windows.of(model, rows, m, STRETCHES[-1]) for m in (~held, held, np.ones(rows.size, bool))
     )
     linear = Parameters(frame, zero(frame))
     for steps in STRETCHES:
@@ -67,7 +65,7 @@ def match_motion(
     best = next(
         law for law, e in zip(laws, errors, strict=True) if WORTH_A_NETWORK * e <= min(errors)
     )
-    if len(best.weights.hidden) > 1:
+    if form != "linear" and best is cloned.parameters:
         return cloned.whole(rng)._replace(frame=frame)
     return matching.matched(model, best, whole, 6)
 
@@ -88,25 +86,23 @@ class _State(NamedTuple):
 class Matching:
     """Fit, match, and try the result, which shows the model the places that matter."""
 
-    def __init__(
-        self, recorded: Rows, form: str | None, ground: Ground, start: Parameters | None, steps: int
-    ) -> None:
-        self._recorded, self._form, self._ground = recorded, form, ground
-        self._recordings = Recordings(ground.frame, recorded, ground.probe)
+    def __init__(self, form: str | None, ground: Ground, start: None, steps: int) -> None:
+        self._form, self._ground, self._recordings = form, ground, ground.recordings
+        self._recorded = ground.recordings.rows
 
     def begin(self, rng: np.random.Generator) -> _State:
         return _State(self._ground.probe, 0)
 
     def advance(self, state: _State, rng: np.random.Generator) -> Round | None:
         (rows, rounds), simulator, frame = state, self._ground.simulator, self._ground.frame
-        model = None
-        if rounds < MOST_ROUNDS:
-            with suppress(InputError):  # too few rows
-                own = near(rows, self._recorded, simulator.horizon)
-                log = as_log(own, self._ground.roles, simulator.spec.period)
-                model = model_of(log, frame, self._recorded, rng)[1]
-        if model is None:
+        if rounds >= MOST_ROUNDS:
             return None
+        try:
+            own = near(rows, self._recorded, simulator.horizon)
+            log = as_log(own, self._ground.roles, simulator.spec.period)
+            model = model_of(log, frame, self._recorded, rng)[1]
+        except InputError as error:
+            raise Unable("Too few steps came near the recordings. Give more --steps.") from error
         # A linear law is enough to gather steps with, and far quicker to find.
         last = rounds >= MOST_ROUNDS - 2 or simulator.left < 2 * ROUND
         law = match_motion(model, frame, self._recorded, self._form if last else "linear", rng)

@@ -11,7 +11,7 @@ from loopfit.controller.pipeline import Frame
 from loopfit.envelope import Envelope, Numbers, Ranges
 from loopfit.errors import InputError, suggest
 from loopfit.jobs.course.run import Watch
-from loopfit.jobs.imitate.aggregate import STABILISERS
+from loopfit.jobs.imitate.rounds import STABILISERS
 from loopfit.jobs.learn.job import check_history
 from loopfit.jobs.train.tuning import Tuning
 from loopfit.log import Log

@@ -7,8 +7,8 @@ import numpy as np
 
 from loopfit.controller import Controller
 from loopfit.controller.gains import described_gains
-from loopfit.jobs.imitate.aggregate import Lesson
 from loopfit.jobs.imitate.clone import Error
+from loopfit.jobs.imitate.rounds import Lesson
 from loopfit.methods.imitation.stability import Stability
 from loopfit.task import Estimate
 
@@ -18,7 +18,8 @@ class Motion:
     """How the learner moves, beside the recordings. Runs are [episodes, steps, readings]."""
 
     distance: float | None  # in standard deviations; None where no step was left to measure it
-    among_recordings: float | None  # the same, of each recording from the others
+    among_recordings: float  # the same, of each recording from the others
+    episodes: int  # that the distance is the mean of
     recorded: np.ndarray
     learned: np.ndarray  # NaN once an episode has ended
     curve: np.ndarray  # [points, 2]: the steps so far, and a training episode's distance
@@ -40,6 +41,7 @@ class Imitated:
     rounds: list[Lesson] = field(default_factory=list)
     before: Stability | None = None  # stabilising
     after: Stability | None = None
+    theta_basis: str = ""  # what those were measured on, or why they were not
     motion: Motion | None = None
     interrupted: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -60,6 +62,8 @@ class Imitated:
             "queries": self.queries,
             "expert_return": self.expert_return,
             "theta": before and before.radius,
+            "theta_offset": before and before.offset_radius,
+            "theta_basis": self.theta_basis,
             "stability": {
                 "before": before and before._asdict(),
                 "after": after and after._asdict(),

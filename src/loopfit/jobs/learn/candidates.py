@@ -41,12 +41,12 @@ def check_method(
         raise InputError(f"There is no method '{method}'. {suggest(method, METHODS)}")
     given = bandwidth is not None or (updates is not None and method not in RIVALS)
     if given and not method.startswith("nopg"):
-        raise InputError("--bandwidth and --updates are NOPG's. Add --method nopg.")
+        raise InputError(
+            "--bandwidth is NOPG's, and --updates is its rivals' too. Add --method nopg."
+        )
     check_form(form)
     if form == "pid" and not roles.track:
         raise InputError("A PID follows a setpoint. Add --track, or give --form linear.")
-    if form == "pid" and history not in (None, 1):
-        raise InputError("A PID remembers one step. Leave --history out.")
     if (form == "pid" and method not in ("auto", "cma-es")) or (
         form == "linear" and method in ("backprop", *CONTROL)
     ):

@@ -8,21 +8,24 @@ from threadpoolctl import threadpool_limits
 
 from loopfit.controller import Controller
 from loopfit.controller.gains import described_gains
+from loopfit.devices import on
 from loopfit.envelope import Envelope, Numbers, Ranges, by_name
 from loopfit.errors import InputError
 from loopfit.io.read import read_starts
 from loopfit.jobs.learn.candidates import MEMORYLESS, check_method, plan
 from loopfit.jobs.learn.choice import Judged, pick
 from loopfit.jobs.learn.trials import Setup, run_trials
+from loopfit.jobs.learn.wide import account, widened
 from loopfit.jobs.outcome import LogOutcome, check_reward
 from loopfit.log import Log
 from loopfit.log.slow import rows_in, slowed
 from loopfit.methods.value.response import Response
 from loopfit.methods.value.verdict import Verdict, verdict
+from loopfit.models.encoder import find_encoder
 from loopfit.progress import Progress, silent
 from loopfit.roles import Names, split_names
 from loopfit.seed import seeded
-from loopfit.task import check_horizon
+from loopfit.task import MOST_STARTS, check_horizon
 
 MOST_HISTORY = 200
 
@@ -32,6 +35,7 @@ class Learned(LogOutcome):
     controller: Controller
     candidates: list[Judged]  # the winner first
     reason: str  # why it won
+    narrowing: str  # what became of a wide log's columns
     interrupted: bool
 
     @property
@@ -54,6 +58,7 @@ class Learned(LogOutcome):
         return super().as_dict() | {
             "method": candidates[0]["method"],
             "reason": self.reason,
+            "narrowing": self.narrowing,
             **described_gains(self.controller),
             "candidates": candidates,
             "limits": self.controller.limits,
@@ -65,6 +70,7 @@ class Learned(LogOutcome):
         }
 
 
+@on()
 @threadpool_limits.wrap(1)  # the matrices are small, and the candidates need the cores
 def learn(
     log: Log,
@@ -95,16 +101,27 @@ def learn(
     check_method(method, form, bandwidth, updates, log.roles, history, split_names(discrete))
     check_horizon(horizon, discount)
     check_goal(log)
-    check_history(history)
+    check_history(history, form)
     history = 0 if method in MEMORYLESS else history
     rng = seeded(seed)
     starts = None if starts is None else read_starts(starts, log.roles)
+    wide = log
+    if encoder := None if form == "pid" else find_encoder(log, split_names(list(keep or {}))):
+        log = encoder.narrowed(log)
     envelope = Envelope.of(log, limits, rate, safe, setpoints, keep, split_names(discrete))
     rows = 1 if period is None else rows_in(period, log)
     log = slowed(log, rows)
 
     progress("Fitting models", 0)
-    setup = Setup.of(log, envelope, starts, horizon, discount, history, rng)
+    setup = Setup.of(
+        log,
+        envelope,
+        encoder.encode(starts) if encoder and starts is not None else starts,
+        horizon,
+        discount,
+        history,
+        rng,
+    )
     task, judge = setup.task, setup.judge
     progress("Fitting models", 1)
 
@@ -122,25 +139,33 @@ def learn(
         "estimate": final.estimate.as_dict(),
         "horizon": task.horizon if task.horizon < np.inf else None,
         "discount": task.discount,
-        "starts": None if starts is None else task.starts.tolist(),
+        "starts": None
+        if starts is None
+        else starts[:MOST_STARTS].tolist()
+        if encoder
+        else task.starts.tolist(),
         "setpoints": by_name(log.roles.track, envelope.setpoints),
         "keep": by_name(log.roles.state, envelope.keep),
         "rows": rows,
         "flaws": flaws,
     }
+    parameters = widened(winner.parameters, encoder, wide) if encoder else winner.parameters
     return Learned(
         log=log,
         judge=judge,
         law=winner.parameters,
         verdict=final,
-        controller=Controller(winner.parameters, log.roles, log.period, origin),
+        controller=Controller(parameters, wide.roles, log.period, origin),
+        narrowing=account(encoder, wide) if encoder else "",
         candidates=ranked,
         reason=reason,
         interrupted=interrupted,
     )
 
 
-def check_history(history: int | None) -> None:
+def check_history(history: int | None, form: str | None = None) -> None:
+    if form == "pid" and history not in (None, 1):
+        raise InputError("A PID remembers one step. Leave --history out.")
     if history is not None and not 0 <= history <= MOST_HISTORY:
         raise InputError(f"--history must be from 0 to {MOST_HISTORY} steps, not {history}.")
 

@@ -9,6 +9,7 @@ import numpy as np
 from loky import cpu_count
 
 from loopfit.controller.gains import form_of
+from loopfit.devices import on
 from loopfit.envelope import Envelope
 from loopfit.jobs.learn.choice import Candidate, Judged, judge_candidate
 from loopfit.jobs.learn.frame import usual_history
@@ -65,6 +66,7 @@ def run_trials(
     stop = threading.Event()
     done = [0.0] * len(trials)
 
+    @on()
     def work(i: int, rng: np.random.Generator) -> list[Judged]:
         latest = {}
         steps = trials[i].run(rng)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from loopfit.controller.pipeline import Parameters
-from loopfit.jobs.course.stage import Ground, Round, seeds
+from loopfit.jobs.course.stage import Ground, Round, check_room, seeds
 from loopfit.jobs.train.tuning import Tuning
 from loopfit.methods.gradient.climb import STEP_SIZES, Climb
 from loopfit.methods.simulator import Played
@@ -34,8 +34,7 @@ class Climbing:
     def advance(self, state: Any, rng: np.random.Generator) -> Round | None:
         simulator, parameters = self.ground.simulator, Parameters(self._frame, state[0])
         shape = (self._episodes, simulator.horizon, len(self._frame.low))
-        if shape[0] * shape[1] > simulator.left:
-            return None
+        check_room(simulator, self._episodes, "A batch")
         noise = self._climb.spread * rng.standard_normal(shape)
         played = simulator.play(parameters, seeds(self._episodes, rng), noise)
         played, extra, merit = self.judged(played, state[2], rng)

@@ -10,6 +10,7 @@ import numpy as np
 from loopfit.controller import Controller, load
 from loopfit.controller.gains import check_form, described_gains, form_of
 from loopfit.controller.pipeline import Parameters
+from loopfit.devices import on
 from loopfit.envelope import Ranges
 from loopfit.errors import InputError, suggest
 from loopfit.files import PathLike
@@ -23,6 +24,7 @@ from loopfit.jobs.course.stage import Ground
 from loopfit.jobs.learn.job import check_history
 from loopfit.jobs.train.modelling import STIRRING
 from loopfit.jobs.train.plan import plan
+from loopfit.jobs.train.searching import SPREADS
 from loopfit.jobs.train.tuning import Tuning
 from loopfit.methods.simulator import Rows, Simulator
 from loopfit.methods.weights import flatten, zero
@@ -34,6 +36,7 @@ from loopfit.task import Estimate, sample_mean
 
 PROBE, LEAST_PROBED, MOST_PROBED = 0.04, 20, 2_000  # a share of the steps; steps
 MODEL_PROBED = 400  # steps, at least
+GROWING = ("auto", "model", *SPREADS)  # they can add hidden units to a law
 FEW = 5  # episodes
 
 Sources = Mapping[str, str | float]
@@ -71,6 +74,7 @@ class Trained:
         }
 
 
+@on()
 def train(
     plant: Any,
     steps: int,
@@ -109,7 +113,7 @@ def train(
     )
     check_form(form)
     tuning.check(method)
-    check_history(history)
+    check_history(history, form)
     seeded(seed)
     given = init if init is None or isinstance(init, Controller) else load(init)
     with opened(plant, steps, horizon, workers) as simulator:
@@ -119,9 +123,11 @@ def train(
         else:
             fixed = {"track": track, "limits": limits, "history": history, "hidden": hidden}
             blank = _checked(given, spec, form, fixed, notes)
-            tuning = replace(
-                tuning, form=form or {"network": None}.get(f := form_of(given.parameters), f)
-            )
+            if form not in (None, kept := form_of(given.parameters)) and method not in GROWING:
+                raise InputError(
+                    f"{method} keeps the form of --init. Leave --form or --method out."
+                )
+            tuning = replace(tuning, form=form or kept)
         sources = blank.origin.get("sources", {})
         simulator.wiring = wire(blank.roles, sources, spec, notes)
         frame = blank.parameters.frame
@@ -187,6 +193,11 @@ def _blank(
                 raise InputError(f"--track names '{each}', which the plant does not read. {hint}")
         sources[identifier(name)] = source
     state = tuple(name for name in names if name not in sources.values())
+    if set(sources) - set(state) or len(sources) > len(spec.action):
+        raise InputError(
+            f"The plant's {len(spec.action)} action(s) can each hold one reading, and no reading "
+            "can be both held and a setpoint. Change --track."
+        )
     roles = Roles(state, split_names(spec.action), track=tuple(sources))
     if form == "pid" and not sources:
         raise InputError(
@@ -240,9 +251,16 @@ def _estimated(finish: Finish, given: Controller | None) -> tuple[Estimate | Non
     if given and np.array_equal(
         flatten(given.parameters.weights), flatten(best.parameters.weights)
     ):
-        doubts.append("Nothing clearly beat the controller in --init, so it is unchanged.")
+        doubts.append("Nothing was shown to beat the controller in --init, so it is unchanged.")
     if count < FEW and best.estimate is not None:
-        return best.estimate, 0, [*doubts, *best.estimate.doubts]
+        estimate, value = best.estimate, best.estimate.value
+        # A few episodes say little of a mean, unless they are far worse than it.
+        if finish.measured and (mean := finish.measured.returns.mean()) < min(value / 2, 3 * value):
+            doubt = (
+                f"{count} episode(s) on the plant gave {mean:.4g}, far less than the models say."
+            )
+            estimate = replace(estimate, doubts=(*estimate.doubts, doubt))
+        return estimate, 0, [*doubts, *estimate.doubts]
     if count < FEW and not finish.interrupted:
         doubts.append("Few steps were left to measure the result. Run `evaluate --plant`.")
     return finish.measured and sample_mean(finish.measured.returns), count, doubts

@@ -1,6 +1,5 @@
 """Where steps are scarce: `learn` from the steps so far, try the result, and learn again."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from loopfit.controller.pipeline import Parameters
 from loopfit.envelope import Envelope
 from loopfit.errors import InputError
 from loopfit.jobs.course.probe import collect, held, tame
-from loopfit.jobs.course.stage import Ground, Round, seeds
+from loopfit.jobs.course.stage import Ground, Round, Unable, seeds
 from loopfit.jobs.learn.candidates import plan
 from loopfit.jobs.learn.choice import pick
 from loopfit.jobs.learn.job import check_goal
@@ -19,6 +18,7 @@ from loopfit.jobs.learn.trials import Setup, run_trials
 from loopfit.jobs.train.tuning import Tuning
 from loopfit.log import Log
 from loopfit.methods.simulator import Rows
+from loopfit.methods.weights import zero
 from loopfit.roles import Roles
 from loopfit.task import Estimate
 
@@ -27,6 +27,10 @@ STARTS = 64
 AMPLE = 4  # times the steps so far
 STIRRING = 0.3  # of half an action's range, so that a loop's log still shows the action's effect
 GROWTH = 0.5  # of the steps so far, in each round
+NO_REWARD = (
+    "The reward never changed in {:,} random steps. Give more --steps, or a reward that grows as "
+    "the goal comes nearer."
+)
 
 
 class _State(NamedTuple):
@@ -49,8 +53,16 @@ class Modelling:
     @threadpool_limits.wrap(1)
     def advance(self, state: _State, rng: np.random.Generator) -> Round | None:
         simulator, rows = self._ground.simulator, state.rows
-        if state.rounds >= MOST_ROUNDS or (setup := self._fitted(rows, rng)) is None:
+        if state.rounds >= MOST_ROUNDS:
             return None
+        while isinstance(setup := self._fitted(rows, rng), InputError):
+            if simulator.left == 0:
+                steady = np.ptp(rows.rewards) == 0
+                raise Unable(NO_REWARD.format(rows.size) if steady else str(setup))
+            # A reward that is seldom earned may yet show in longer runs.
+            frame, noise = self._ground.frame, held(1.0, simulator.horizon)
+            extra = collect(simulator, Parameters(frame, zero(frame)), noise, rows.size, rng)
+            rows = Rows.joined([rows, extra])
         self._ground.progress("Training", simulator.steps / (simulator.limit or 1))
         trials = plan("auto", self._form, setup, None, None, rng, quick=state.rounds == 0)
         judged, interrupted = run_trials(trials, setup, self._form, rng, self._ground.progress)
@@ -71,7 +83,7 @@ class Modelling:
         length = min(simulator.horizon, max(least, simulator.left) // 2 + 1)
         tried = collect(simulator, parameters, noise, least, rng, length)
         rows, rounds = Rows.joined([rows, tried]), state.rounds + 1
-        if (again := self._fitted(rows, rng)) is not None:
+        if isinstance(again := self._fitted(rows, rng), Setup):
             before, estimate = estimate, again.judge.estimate(parameters)
             if estimate.trusted and before.trusted and estimate.high >= before.low:
                 # The first round is a quick one. A network may yet improve on its linear law.
@@ -85,11 +97,11 @@ class Modelling:
         """Under setpoints, the models have their own reward, and not the plant's."""
         return None if self._ground.roles.track else estimate
 
-    def _fitted(self, rows: Rows, rng: np.random.Generator) -> Setup | None:
-        """None where no model can be fitted, or the reward has not yet changed."""
+    def _fitted(self, rows: Rows, rng: np.random.Generator) -> Setup | InputError:
+        """Or else why no model can be fitted yet."""
         ground, count = self._ground, len(self._ground.roles.state)
         roles, frame, horizon = ground.roles, ground.frame, ground.simulator.horizon
-        with suppress(InputError):
+        try:
             log = as_log(tame(rows, horizon), roles, ground.simulator.spec.period)
             check_goal(log)
             limits = dict(zip(roles.action, zip(frame.low, frame.high, strict=True), strict=True))
@@ -103,7 +115,8 @@ class Modelling:
             )
             history = len(frame.lags) if len(frame.lags) and not roles.track else None
             return Setup.of(log, envelope, self._starts[:, :count], horizon, 1.0, history, rng)
-        return None
+        except InputError as error:
+            return error
 
 
 def as_log(rows: Rows, roles: Roles, period: float | None) -> Log:

@@ -46,8 +46,8 @@ def plan(
 ) -> Plan:
     """`frame` is that of the controller to go on from, if `warm`."""
 
-    def leg(name: str, share: float = 1.0, warm: bool = True, **changes: Any) -> Leg:
-        return Leg(name, partial(STAGES[name], name, replace(tuning, **changes)), share, warm)
+    def leg(name: str, share: float = 1.0, goes_on: bool = True, **changes: Any) -> Leg:
+        return Leg(name, partial(STAGES[name], name, replace(tuning, **changes)), share, goes_on)
 
     if method != "auto":
         if problem := _unsuited(method, tuning, frame, warm):

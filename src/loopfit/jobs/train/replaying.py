@@ -61,6 +61,9 @@ class Replaying:
         least, length = self.lengths(state)
         rows = collect(self.ground.simulator, acting, self.noise, least, rng, length)
         state = state._replace(replay=self.remember(state.replay, rows))
+        if self.ground.simulator.left == 0:  # no later round will learn from these
+            state = self.learn(state, rng)
+            acting = Parameters(self.frame, jax.device_get(state.agent.actor))
         return Round(state, acting, self.merits(rows))
 
     def learn(self, state: State, rng: np.random.Generator) -> State:

@@ -8,7 +8,7 @@ from loopfit.controller import pipeline
 from loopfit.controller.gains import pid_frame, pid_gains
 from loopfit.controller.pipeline import Layer, Parameters
 from loopfit.jobs.course.probe import reward_size, tame
-from loopfit.jobs.course.stage import Ground, Round, seeds
+from loopfit.jobs.course.stage import Ground, Round, check_room, seeds
 from loopfit.jobs.train.tuning import Tuning
 from loopfit.methods.search.base import Search
 from loopfit.methods.search.cem import CEM
@@ -58,18 +58,19 @@ class Searching:
         return _State(self._search.init(first, spread), first, 0)
 
     def advance(self, state: _State, rng: np.random.Generator) -> Round | None:
-        simulator, means = self._simulator, []
+        simulator, means = self._simulator, list[float]()
         until = simulator.steps + (min(ROUND, self._steps // 100) if simulator.plant else 0)
         while simulator.steps <= until:
             candidates = self._search.ask(state.search, rng)
-            if len(candidates) * self._episodes * simulator.horizon > simulator.left:
+            if means and len(candidates) * self._episodes * simulator.horizon > simulator.left:
                 break
+            check_room(simulator, len(candidates) * self._episodes, "A generation")
             returns = simulator.score(self._form(candidates), seeds(self._episodes, rng))
             search = self._search.tell(state.search, candidates, returns.mean(axis=1) / self._unit)
             count = state.generation + 1
             state = _State(search, averaged(state.average, search.mean, count), count)
             means.append(float(np.median(returns.mean(axis=1))))
-        return Round(state, self._form(state.average), means) if means else None
+        return Round(state, self._form(state.average), means)
 
     def _shaped(self, rng: np.random.Generator) -> tuple[Form, float]:
         """What is searched, and what its steps are multiplied by."""

@@ -1,5 +1,7 @@
 """Recorded motion, and how near other motion comes to it."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
@@ -14,6 +16,7 @@ MOST_KEPT = 20_000
 MATCHED = 200  # points of each side, in a distance
 # No step counts as further off than this, and each step that a fall cuts off counts as this far.
 FURTHEST = 3.0
+NEAR, APART = 0.5, 0.1
 LAST = 0.03  # the share of a recording that is its end
 
 
@@ -22,9 +25,11 @@ class Recordings:
     those, each in its standard deviation in the recordings.
     """
 
-    def __init__(self, frame: Frame, rows: Rows, own: Rows) -> None:
-        """`own` steps give a unit to whatever the recordings hold nearly still."""
-        self.frame, self.rows = frame, rows
+    def __init__(self, frame: Frame, rows: Rows, own: Rows, goal: bool | None = None) -> None:
+        """`own` steps give a unit to whatever the recordings hold nearly still. `goal` is whether
+        they end at one, where the user has said.
+        """
+        self.frame, self.rows, self._goal = frame, rows, goal
         recorded, others = self._raw(rows), self._raw(own)
         self._scale = (
             np.hypot(recorded.std(axis=0), 0.05 * spread(others)) * recorded.shape[1] ** 0.5
@@ -39,11 +44,19 @@ class Recordings:
         return np.clip(self._raw(rows) / self._scale, -1e6, 1e6)
 
     def arrived(self, rows: Rows, horizon: int) -> np.ndarray:
-        """Where the task ended as the recordings do, at a goal. Any other ending is a fall."""
+        """Where the task ended at the recordings' goal. Any other ending is a fall.
+
+        A recording may end with a crash too. So unless the user marked their ends as a goal, the
+        whole episode must also be like them.
+        """
         found = np.zeros(rows.size, bool)
-        if rows.terminated.any() and np.median(np.bincount(self.rows.episode)) < 0.9 * horizon:
-            distances, nearest = self._tree.query(self.points(rows.take(rows.terminated)))
-            found[rows.terminated] = self._last[nearest] & (distances < 0.5)
+        if rows.terminated.any() and self._has_goal(horizon):
+            points = self.points(rows)
+            distances, nearest = self._tree.query(points[rows.terminated])
+            found[rows.terminated] = self._last[nearest] & (distances < NEAR)
+            for last in np.flatnonzero(found) if self._goal is None else ():
+                own = points[last - rows.ages[last] : last + 1]
+                found[last] = _transport(own, self._points) < self.among + NEAR
         return found
 
     def distances(self, rows: Rows, horizon: int) -> np.ndarray:
@@ -61,21 +74,31 @@ class Recordings:
         arrivals = np.bincount(rows.episode, self.arrived(rows, horizon))
         return FURTHEST * arrivals - self.distances(rows, horizon)
 
-    def among(self) -> float | None:
+    @cached_property
+    def among(self) -> float:
         """The distance of each recording from the others: about the least to hope for."""
-        each = [self._episodes == episode for episode in np.unique(self._episodes)[:20]]
-        if len(each) < 2:
-            return None
+        groups = self._episodes if self._episodes.any() else np.arange(len(self._ages)) // 10 % 2
+        each = [groups == group for group in np.unique(groups)[:20]]
         return float(np.mean([_transport(self._points[own], self._points[~own]) for own in each]))
 
-    def fair_merit(self, horizon: int) -> float:
-        """What motion as like the recordings as they are like each other would score, with slack.
+    @property
+    def fair_distance(self) -> float:
+        """Of motion as like the recordings as they are like each other, with some slack."""
+        return 1.5 * self.among + 0.1
 
-        Short recordings of unlike lengths have ended by themselves, so such motion arrives too.
-        """
-        lengths = np.bincount(self.rows.episode)
-        ending = np.median(lengths) < 0.9 * horizon and np.ptp(lengths) > 1
-        return FURTHEST * ending - 1.5 * (self.among() or 0) - 0.1
+    def fair_merit(self, horizon: int) -> float:
+        return FURTHEST * self._has_goal(horizon) - self.fair_distance
+
+    def _has_goal(self, horizon: int) -> bool:
+        short = np.median(np.bincount(self.rows.episode)) < 0.9 * horizon
+        return bool(short and self._end_apart) if self._goal is None else self._goal
+
+    @cached_property
+    def _end_apart(self) -> bool:
+        """Recordings that were merely stopped end where they had been before."""
+        ends = self._points[np.append(np.diff(self._episodes) > 0, True)]
+        earlier = self._points[~self._last]
+        return len(earlier) > 0 and bool(np.median(KDTree(earlier).query(ends)[0]) > APART)
 
     def _raw(self, rows: Rows) -> np.ndarray:
         now, then = (

@@ -18,7 +18,7 @@ from loopfit.controller.pipeline import Layer, Parameters
 from loopfit.methods.imitation.cloning import Labelled, predicted
 
 MOST_GAINS, MOST_OFFSETS = 5, 2  # directions
-NUDGE = 0.005  # of the spread of the expert's action
+NUDGE = 0.03  # of the spread of the expert's action
 
 
 class Stability(NamedTuple):

@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from loopfit.devices import accelerator
 from loopfit.formula import wrap
 from loopfit.log import Log
+from loopfit.methods.nopg.neighbours import finder
 from loopfit.models.coordinates import spread
 
 NEIGHBOURS = (16, 24, 32)
 # The fewest neighbours that drop no more than this share of the kernel's mass are used.
 DROPPED = 0.01
-# Rows are worked on in blocks that fit the processor's cache.
-BLOCK = 4096
+# Rows are worked on in blocks that fit the processor's cache, or that fill a GPU.
+BLOCK, WIDE_BLOCK = 4096, 2**18
+LEAST_ACCELERATED = 50_000  # rows
 
 
 class Bandwidths(NamedTuple):
@@ -70,7 +73,8 @@ def build_support(
     actions = ((log.actions[order] - centre) / width).astype(dtype)
 
     total = max(len(log), room) + len(starts)
-    blocks = -(-total // BLOCK)
+    device = accelerator(total, LEAST_ACCELERATED)
+    blocks = -(-total // (WIDE_BLOCK if device else BLOCK))
     size = 16 * -(-total // (16 * blocks))
 
     def blocked(array: np.ndarray, mode: Any = "constant") -> np.ndarray:
@@ -84,8 +88,9 @@ def build_support(
         np.empty((blocks, k, size), dtype),
         np.empty((blocks, actions.shape[1], k, size), dtype),
     )
+    find = finder(tree, k, device)
     for i, block in enumerate(points):
-        distances, nearest = tree.query(place(block), range(1, k + 1), workers=-1)
+        distances, nearest = find(place(block))
         rows.neighbours[i], rows.actions[i] = nearest.T, actions[nearest].T
         rows.closeness[i] = -0.5 * (distances**2 - distances[:, :1] ** 2).T
     carries = np.r_[discount * ~log.terminated[order], np.ones(len(starts))]

@@ -9,8 +9,9 @@ import optax
 from jax import Array
 
 from loopfit.controller.pipeline import Frame, Weights
+from loopfit.devices import accelerator, on
 from loopfit.methods.nopg.gradient import Policy, Solution, gradient
-from loopfit.methods.nopg.support import Support
+from loopfit.methods.nopg.support import LEAST_ACCELERATED, Support
 from loopfit.methods.weights import fresh_moments
 
 SWEEPS = 3
@@ -35,11 +36,13 @@ def train(
     policy = Policy(weights, np.full(len(frame.low), np.log(0.3)))
     solution = Solution(support.rewards, support.origins)
     training = _Training(policy, fresh_moments(_ADAM, policy), solution)
-    frame, support, training = jax.device_put((frame, support, training))
-    chunk = max(1, CHUNK // support.rewards.size)
+    device = accelerator(support.rewards.size, LEAST_ACCELERATED)
+    frame, support, training = jax.device_put((frame, support, training), device)
+    chunk = max(1, CHUNK * (30 if device else 1) // support.rewards.size)
     for done in range(0, updates, chunk):
         until = min(done + chunk, updates)
-        training = _advance(frame, support, training, done, until, noise_seed)
+        with on(device):
+            training = _advance(frame, support, training, done, until, noise_seed)
         yield until - done, jax.device_get(training.policy.weights)
 
 

@@ -44,8 +44,9 @@ class RestartingCMAES:
 
     def tell(self, state: State, candidates: np.ndarray, returns: np.ndarray) -> State:
         run = self._search(state.restarts).tell(state.run, candidates, returns)
-        recent = float(np.median(finite(returns)))
-        if run.generation > 1:
+        fine = np.isfinite(returns)
+        recent = float(np.median(finite(returns))) if fine.any() else state.recent_return
+        if np.isfinite(state.recent_return):
             recent += 0.8 * (state.recent_return - recent)
         state = state._replace(run=run, recent_return=recent)
         reach = run.step * run.lengths.max() / state.first_step

@@ -7,6 +7,7 @@ import numpy as np
 from loky import cpu_count
 
 from loopfit.controller.pipeline import Parameters
+from loopfit.devices import accelerator, on
 from loopfit.drive import Policy
 from loopfit.errors import blamed
 from loopfit.methods.search.forms import member
@@ -20,6 +21,7 @@ from loopfit.plants.wiring import Wiring
 Crew = Callable[[Sequence[Order], Callable[[int], None]], Iterable[Played]]
 
 SHARE = 8  # episodes in an order, whatever the cores, so that results do not depend on them
+LEAST_ACCELERATED = 8_192  # runs side by side
 LEAST_THREADED = 20_000  # steps for each thread
 
 
@@ -84,13 +86,15 @@ class Simulator:
             orders = [part for order in each for part in _shared_out(order)]
             return np.concatenate([p.returns for p in self._played(orders)]).reshape(size, -1)
 
+        device = accelerator(size * len(seeds), LEAST_ACCELERATED)
+
         def part(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            with blamed("The plant"):
+            with blamed("The plant"), on(device):
                 some = member(population, rows)
                 return compiled.score(plant, self.wiring, some, seeds, self.horizon)
 
         # Equal parts share one compiled loop, which runs on one core.
-        useful = int(np.clip(most // LEAST_THREADED, 1, self._cores))
+        useful = int(np.clip(most // LEAST_THREADED, 1, 1 if device else self._cores))
         parts = np.split(np.arange(size), max(n for n in range(1, useful + 1) if size % n == 0))
         returns, lengths = map(np.concatenate, zip(*self._threads.map(part, parts), strict=True))
         for candidate, seed in np.argwhere(np.isnan(returns))[:1]:

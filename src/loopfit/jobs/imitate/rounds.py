@@ -1,14 +1,14 @@
 """DAgger and AggreVaTe on a plant: how the steps and queries are spent."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loopfit.controller.pipeline import Parameters
 from loopfit.jobs.course.stage import seeds
 from loopfit.jobs.imitate.clone import Clone, covering
-from loopfit.jobs.imitate.lessons import Lessons
+from loopfit.jobs.imitate.lessons import REPLAYED, Lessons
 from loopfit.methods.imitation import stability, unsure
 from loopfit.methods.imitation.aggregation import STRENGTHS, Aggregate
 from loopfit.methods.imitation.cloning import Labelled, predicted, refit
@@ -49,6 +49,7 @@ class Aggregation:
     history: list[Lesson] = field(default_factory=list)
     before: Stability | None = None
     after: Stability | None = None
+    basis: str = ""  # what theta was measured on, or why it was not
 
     def __post_init__(self) -> None:
         first, fitted, held, _ = self.clone
@@ -179,16 +180,21 @@ class Aggregation:
         return Labelled.joined(parts) if parts else None, float(played.returns[0])
 
     def _respond(self, mixing: float) -> stability.Response | None:
-        """None where the budget is too small, or the action is discrete and has no slope."""
         lessons, clone, simulator = self.lessons, self.policies[0], self.lessons.simulator
         sets, every = sum(stability.directions(clone)) + 1, lessons.expert.remembers or mixing > 0
         share = THETA_SHARE / (1 + (self.stabiliser == "step"))
         steps, queries = int(share * simulator.limit) // sets, int(share * self.queries) // sets
-        steps = min(steps, simulator.left // sets, queries if every else steps)
+        steps = min(steps, (simulator.left - 2 * REPLAYED) // sets, queries if every else steps)
         least = LEAST_LABELS * (clone.frame.feature_count + 1)
-        queries = min(queries, self._left // sets, least if self._close else queries)
-        if clone.frame.choices.size or min(steps, queries) < least:
-            return None
+        queries = min(
+            queries, (self._left - 2 * REPLAYED) // sets, least if self._close else queries
+        )
+        if clone.frame.choices.size:
+            return self._unmeasured("a discrete action has no slope")
+        if min(steps, queries) < least:
+            return self._unmeasured("the budget is too small")
+        if not lessons.repeats(clone, seeds(1, self.rng)):
+            return self._unmeasured("the plant or the expert does not repeat itself from a seed")
         length = min(steps, simulator.horizon)
         drawn = seeds(min(THETA_EPISODES // sets, steps // length), self.rng)
         seed, asked = self.rng.integers(2**31), np.zeros(len(drawn) * length, bool)
@@ -211,4 +217,12 @@ class Aggregation:
         response = stability.respond(clone, float(self._spread.mean()), run, self.rng)
         if self.method == "dagger" and not mixing:
             self._data.rounds.append(response.runs[0])
+        if all(np.array_equal(each.signals, response.runs[0].signals) for each in response.runs):
+            return self._unmeasured("small changes of the clone do not move the plant")
+        self.basis = (
+            f"{sets * len(drawn)} episodes and {sum(len(r.weights) for r in response.runs)} queries"
+        )
         return response
+
+    def _unmeasured(self, reason: str) -> Any:
+        self.basis = self.basis if self.before else reason
