@@ -71,7 +71,7 @@ def mean_return(law):
 def main(method="auto", *kinds):
     source = common.data("pendulum_random_2000.csv") if method == "auto" else common.pendulum_grid()
     score = mean_return if method == "auto" else from_hanging
-    for kind in kinds or ("plain", "noise", "slow", "mixed0.05", "mixed0.3"):
+    for kind in kinds or ("plain", "noise", "slow", "mixed0.05", "mixed0.1", "mixed0.3"):
         widen, began = widener(kind), time.perf_counter()
         result = loopfit.learn(wide_log(common.pendulum_log(source), widen), method=method)
         seconds, value = time.perf_counter() - began, score(Reading(result.controller, widen))

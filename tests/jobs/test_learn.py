@@ -114,3 +114,12 @@ def test_a_discrete_action_takes_only_its_logged_values(method):
     assert set(actions) <= {0, 30, 100}
     assert (actions[0], actions[-1]) == (100, 0)
     assert result.estimate.value > result.log_return / 5
+
+
+@pytest.mark.parametrize(("method", "updates"), [("pwis", 200), ("ddpg", 1000)])
+def test_nopgs_rivals_learn_from_a_log(method, updates):
+    columns = first_order(600) | {"episode": np.arange(600) // 10}
+    log = read_log(columns, state="x", action="u", reward="-x^2")
+    result = learn(log, method=method, updates=updates, form="linear")
+    assert len(result.candidates) == 3
+    assert result.as_dict()["gains"]["u"]["gain"]["x"] < -0.5

@@ -139,3 +139,9 @@ def test_the_heater_boards_log_holds_another_board(data):
     controller = real_rigs.learn_heaters(data / "real/tclab_mimo_data.txt").controller
     for setpoints in real_rigs.HEATER_SETPOINTS:
         assert real_rigs.heater_errors(controller, setpoints) < 0.5
+
+
+def test_a_pid_is_among_the_candidates_and_follows_its_setpoint(lag):
+    (pid,) = (each.candidate for each in lag.candidates if each.candidate.name.startswith("PID"))
+    controller = loopfit.Controller(pid.parameters, lag.controller.roles)
+    assert np.abs(run(controller, [1.5] * 200, load=2)[0][-20:] - 1.5).max() < 1e-3

@@ -2,8 +2,10 @@ import jax
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
+from scipy.spatial import KDTree
 
 from loopfit import Log
+from loopfit.methods.nopg import neighbours
 from loopfit.methods.nopg import support as supports
 from loopfit.methods.nopg.gradient import Policy, Solution, gradient
 from loopfit.methods.nopg.support import Bandwidths, build_support
@@ -97,3 +99,12 @@ def test_it_points_along_the_true_gradient():
 def test_tiny_bandwidths_divide_by_no_zero():
     result = sparse(*problem(60, widths=(1e-6, 1e-6)), neighbours=8)
     assert np.isfinite(ravel_pytree(result)[0]).all()
+
+
+def test_the_gpus_neighbour_search_is_exact_when_run_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(neighbours, "OPENED", 3)  # so that some points are left to the tree
+    rng = np.random.default_rng(0)
+    tree, points = KDTree(rng.normal(size=(5000, 3))), 1.5 * rng.normal(size=(500, 3))
+    distances, rows = neighbours.finder(tree, 16, jax.devices()[0])(points)
+    np.testing.assert_allclose(distances, tree.query(points, 16)[0], atol=1e-5)
+    np.testing.assert_array_equal(np.sort(rows), np.sort(tree.query(points, 16)[1]))

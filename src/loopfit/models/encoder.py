@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space, qr
+from scipy.linalg import null_space
 
 from loopfit.log import Log
 from loopfit.models.coordinates import spread
@@ -68,12 +68,11 @@ def find_encoder(whole: Log, bounded: tuple[str, ...] = ()) -> Encoder | None:
     ways = _predictive(log, now)
     kept = None
     if 0 < ways.shape[1] <= MOST_NARROW:
-        points = now @ ways
-        columns = sorted({*qr(ways.T, pivoting=True)[2][: ways.shape[1]].tolist(), *needed})
-        if left_over(now[:, columns], points).max() < _noise(log, centre, scale, ways) / 4 + 1e-3:
-            kept = columns
-        elif not pinned:
+        related = np.flatnonzero(left_over(now @ ways, now) < GAIN * now.var(axis=0)).tolist()
+        if len(related) > ways.shape[1] and not pinned:
+            ways = _quietest(now, ways)
             return _with_circle(Encoder(ways / scale[:, None], -(centre / scale) @ ways), log)
+        kept = sorted({*related, *needed})
     kept = kept or _closure(log, now, needed)
     if kept is None or len(kept) > MOST_NARROW:
         return None
@@ -97,10 +96,11 @@ def _whitened(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return columns @ whitening, whitening
 
 
-def _noise(log: Log, centre: np.ndarray, scale: np.ndarray, ways: np.ndarray) -> float:
-    """The most that a direction's next value is left unexplained by a linear law."""
-    now, later = ((each - centre) / scale @ ways for each in (log.states, log.next_states))
-    return float(left_over(np.c_[now, log.drives, np.ones(len(log))], later).max())
+def _quietest(now: np.ndarray, ways: np.ndarray) -> np.ndarray:
+    """The same directions, read with the least noise. Correlation alone takes some in by chance."""
+    loadings = np.linalg.lstsq(now @ ways, now)[0]
+    weighted = loadings / (left_over(now @ ways, now) + 1e-6)
+    return np.linalg.solve(weighted @ loadings.T, weighted).T
 
 
 def _closure(log: Log, now: np.ndarray, kept: list[int]) -> list[int] | None:

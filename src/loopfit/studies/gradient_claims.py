@@ -23,6 +23,7 @@ TASKS = {
     "dear action": Regulation(effort=2.0),
     "ill-scaled": Regulation(zoom=np.array([1.0, 10.0])),
 }
+CURVED = {"sgd": 0.003, "adam": 0.002, "natural": 0.5, "gauss-newton": 0.5}  # step sizes
 RULES = (*OPTIMISERS, "natural")
 
 
@@ -91,17 +92,14 @@ def adams_share(data: Data) -> float:
 
 def curvature(setting: Setting) -> Curves:
     """One reading is scaled up. Each rule has its best of a few step sizes; runs are cut short."""
-    zooms, most, near = setting.size(((1, 1000), 25, 1.05), ((1, 10, 100, 1000), 300, 1.01))
-    found: dict[str, list[float]] = {
-        rule: [] for rule in ("sgd", "adam", "natural", "gauss-newton")
-    }
+    zooms, most, near = setting.size(((1, 1000), 25, 1.15), ((1, 10, 100, 1000), 300, 1.01))
+    found: dict[str, list[float]] = {rule: [] for rule in CURVED}
     for zoom, rule in product(zooms, found):
-        task, plain = Regulation(zoom=np.array([1.0, zoom])), rule in OPTIMISERS
-        sizes = STEP_SIZES[rule] * np.outer(
-            setting.size((3,), (0.3, 1, 3, 10)),
-            np.unique([1, zoom ** -(1.0 * plain), zoom ** -(2.0 * plain)]),
-        )
-        curves = [task.climbed(rule, size, most, setting.rng, 16) for size in sizes.ravel()]
+        task = Regulation(zoom=LIMIT * np.array([1.0, zoom]))
+        # A first-order rule may suit its step to either reading, or to neither.
+        suited = np.unique([1, 1 / zoom, 1 / zoom**2]) if rule in OPTIMISERS else [1]
+        sizes = np.outer(setting.size((3, 12), (1, 3, 10, 30)), suited) * CURVED[rule]
+        curves = [task.climbed(rule, size, most, setting.rng, 64) for size in sizes.ravel()]
         found[rule].append(min(int(np.argmax(np.append(c, 0) < near)) for c in curves))
     return {"updates to come near the best cost": {rule: (zooms, ys) for rule, ys in found.items()}}
 
@@ -282,8 +280,8 @@ EXPERIMENTS = (
         (
             Claim(
                 "Curvature may save samples.",
-                "SGD's updates over the natural gradient's, at the worst scaling",
-                lambda d: d.mean("sgd")[-1] / d.mean("natural")[-1],
+                "SGD's updates over the natural gradient's, at the worst scaling over at none",
+                lambda d: np.divide(*(d.mean("sgd") / d.mean("natural"))[[-1, 0]]),
                 1,
             ),
         ),
