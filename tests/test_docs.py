@@ -34,3 +34,10 @@ def test_snippets_run(page, here):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_mpc_example_runs_and_its_network_is_as_good(here):
+    command = [sys.executable, ROOT / "examples/distil_mpc.py", "out", "1500", "5"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    mpc, network = map(float, re.findall(r"cost ([\d.]+)", printed))
+    assert network < 1.25 * mpc
