@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost."""
 
+import csv
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -40,6 +41,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+def write_rows(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """As CSV."""
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
 
 
 def make_folder(path: PathLike) -> None:

@@ -132,6 +132,7 @@ def test_options_become_a_command_line(here):
         ('command = "train"\n[options]\nseeds = 2', "above the first section"),
         ('command = "train"\n[grid]\nsteps = 5', "list of values"),
         ('command = "train"\n[options]\nout = "a"', "itself"),
+        ('command = "train"\n[options]\nstepz = 5', "No such option"),
         ('command = "train"\nseeds = 1000000000', "100,000"),
         ('command = "learn"\n[options]\ninputs = "gone.csv"', "no file"),
     ],

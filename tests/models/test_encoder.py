@@ -30,6 +30,28 @@ def test_a_noisy_mixture_gives_back_the_angle(pendulum):
     assert np.abs(np.corrcoef([sin, speed], pendulum.states.T[1:])[[0, 1], [2, 3]]).min() > 0.99
 
 
+def mass(others, noise=0.0, reward="-c1^2", **roles):
+    """A position and a speed, beside the columns that `others` makes from them."""
+    rng, states = np.random.default_rng(0), [np.zeros(2)]
+    for push in (pushes := np.repeat(rng.uniform(-1, 1, 400), 5)):
+        states.append(states[-1] @ [[1, -0.1], [0.1, 0.9]] + [0, 0.1 * push])
+    seen = states + np.array([noise, 0]) * rng.normal(size=(2001, 2))
+    columns = np.c_[seen, others(seen, rng.normal(size=(2001, 10)))]
+    return Log.from_arrays(
+        columns, pushes, reward(columns[:-1], pushes) if callable(reward) else reward, **roles
+    )
+
+
+def test_no_column_that_matters_is_dropped():
+    def copied(seen, white):
+        return np.c_[seen[:, 0] + 0.01 * white[:, 0], white[:, 1:]]
+
+    assert find_encoder(mass(copied, fail="c3 > 99")).kept == [0, 1, 2]
+    assert find_encoder(mass(lambda _, white: white.cumsum(axis=0), noise=0.1)).kept == [0, 1]
+    product = mass(lambda _, white: white, reward=lambda c, u: c[:, 2] * u - c[:, 0] ** 2)
+    assert find_encoder(product).kept == [0, 1, 2]
+
+
 def test_a_wide_log_whose_columns_all_matter_is_left_alone():
     rng = np.random.default_rng(0)
     states, actions = rng.normal(size=(1000, 12)), rng.normal(size=1000)

@@ -36,7 +36,7 @@ def test_a_study_writes_every_verdict_as_it_fell(here, monkeypatch):
         "held",
         "held",
     ]
-    assert "'broken' broke down" in result.warnings[0]
+    assert "'broken' was stopped by RuntimeError" in result.warnings[0]
     page = Path("out/index.html").read_text()
     assert "4 held, 1 failed, 1 unclear" in page
     assert "&lt;b&gt;Noise" in page

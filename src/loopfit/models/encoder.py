@@ -21,7 +21,8 @@ from loopfit.models.selection import left_over
 MOST_NARROW = 8  # state columns, that are left as they are
 MOST_ROWS = 5_000
 CLEAR = 1.3  # times the largest correlation that chance gives
-GAIN, NEGLIGIBLE = 0.9, 1e-4  # a column must leave this share of an error that is not negligible
+RELATED = 0.9  # the most of a column that the directions leave unexplained, if it is one of theirs
+GAIN, NEGLIGIBLE = 0.97, 1e-4  # a column must leave this share of an error that is not negligible
 ROUND = 0.15  # the most spread of a radius, for two coordinates to be an angle's cosine and sine
 
 
@@ -40,7 +41,6 @@ class Encoder(NamedTuple):
         return points
 
     def narrowed(self, log: Log) -> Log:
-        """Mixed coordinates have no place in a formula, so its values are learned as a column's."""
         roles = log.roles
         if self.kept is None:
             names = tuple(f"coordinate_{i + 1}" for i in range(len(self.offsets)))
@@ -52,7 +52,10 @@ class Encoder(NamedTuple):
 
 
 def find_encoder(whole: Log, bounded: tuple[str, ...] = ()) -> Encoder | None:
-    """None where the log is narrow, or cannot be made so. `bounded` columns must stay."""
+    """None where the log is narrow, or cannot be made so. `bounded` columns must stay.
+
+    So must any that a formula or a role names, which rules out merging.
+    """
     log, roles = whole.sample(MOST_ROWS), whole.roles
     log, count = log.take(np.flatnonzero(log.measured)), len(roles.state)
     if count <= MOST_NARROW or len(log) < 15 * count:
@@ -61,20 +64,20 @@ def find_encoder(whole: Log, bounded: tuple[str, ...] = ()) -> Encoder | None:
         f for text in (roles.reward, roles.terminal, roles.fail) if (f := roles.formula(text))
     ]
     used = {name.removeprefix("next_") for f in formulas for name in f.names}
-    pinned = {*roles.angle, *roles.track, *bounded}
-    needed = [i for i, name in enumerate(roles.state) if name in used | pinned]
+    named = {*used, *roles.angle, *roles.track, *bounded}
+    needed = [i for i, name in enumerate(roles.state) if name in named]
     centre, scale = log.states.mean(axis=0), spread(log.states)
     now = (log.states - centre) / scale
     ways = _predictive(log, now)
-    kept = None
     if 0 < ways.shape[1] <= MOST_NARROW:
-        related = np.flatnonzero(left_over(now @ ways, now) < GAIN * now.var(axis=0)).tolist()
-        if len(related) > ways.shape[1] and not pinned:
+        likely = np.flatnonzero(left_over(now @ ways, now) < RELATED * now.var(axis=0)).tolist()
+        if len(likely) > ways.shape[1] and not needed:
             ways = _quietest(now, ways)
             return _with_circle(Encoder(ways / scale[:, None], -(centre / scale) @ ways), log)
-        kept = sorted({*related, *needed})
-    kept = kept or _closure(log, now, needed)
-    if kept is None or len(kept) > MOST_NARROW:
+    else:
+        likely = _driven(log, now)
+    kept = _closure(log, now, sorted({*likely, *needed}))
+    if kept is None:
         return None
     return Encoder(np.eye(count)[:, kept], np.zeros(len(kept)), kept)
 
@@ -101,6 +104,14 @@ def _quietest(now: np.ndarray, ways: np.ndarray) -> np.ndarray:
     loadings = np.linalg.lstsq(now @ ways, now)[0]
     weighted = loadings / (left_over(now @ ways, now) + 1e-6)
     return np.linalg.solve(weighted @ loadings.T, weighted).T
+
+
+def _driven(log: Log, now: np.ndarray) -> list[int]:
+    """The columns that an action clearly moves."""
+    known, changes = np.c_[now, np.ones(len(log))], log.next_states - log.states
+    shares = left_over(np.c_[known, log.actions], changes) / (left_over(known, changes) + 1e-300)
+    moved = (shares < 1 - (20 + 2 * log.actions.shape[1]) / len(log)) & changes.any(axis=0)
+    return np.flatnonzero(moved).tolist()
 
 
 def _closure(log: Log, now: np.ndarray, kept: list[int]) -> list[int] | None:

@@ -41,6 +41,10 @@ class Data(NamedTuple):
         xs = self._curve(series, measure)[0]
         return float(np.polyfit(np.log(xs), np.log(self.mean(series, measure)), 1)[0])
 
+    def lead(self, ours: str, others: tuple[str, ...]) -> float:
+        """Of one series' mean over the best other's."""
+        return float(self.mean(ours).mean() - max(self.mean(name).mean() for name in others))
+
     def _curve(self, series: str, measure: int) -> tuple[np.ndarray, np.ndarray]:
         return [*self.curves.values()][measure][series]
 
@@ -48,14 +52,16 @@ class Data(NamedTuple):
 class Finding(NamedTuple):
     claim: str
     measure: str
-    value: float
-    low: float  # of the 90% bootstrap interval over the seeds
-    high: float
+    value: float | None
+    low: float | None  # of the 90% bootstrap interval over the seeds
+    high: float | None
     needed: str
-    verdict: str  # held, failed, or unclear where the interval lies on both sides
+    verdict: str  # held, failed, unclear where the interval lies on both sides, or untested
 
     @property
     def measured(self) -> str:
+        if self.value is None:
+            return f"{self.measure}: not measured."
         interval = f"{self.low:.3g} to {self.high:.3g}"
         return f"{self.measure}: {self.value:.3g} ({interval}); it needs {self.needed}."
 
@@ -66,6 +72,9 @@ class Claim(NamedTuple):
     of: Callable[..., Any]  # from the Data
     above: float = -np.inf
     below: float = np.inf
+
+    def untested(self) -> Finding:
+        return Finding(self.text, self.measure, None, None, None, "", "untested")
 
     def tested(self, data: Data) -> Finding:
         draws = np.random.default_rng(0).choice(data.seeds, (RESAMPLES, len(data.seeds)))

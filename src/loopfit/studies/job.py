@@ -1,9 +1,9 @@
 """`study` itself: run every experiment on every seed, and write down what came of the claims."""
 
-import csv
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from loopfit.errors import InputError, suggest
-from loopfit.files import PathLike, make_folder, replacing
+from loopfit.files import PathLike, make_folder, replacing, write_rows
 from loopfit.io.cluster import executor
 from loopfit.progress import Progress, silent
 from loopfit.report import figures, page, words
@@ -61,7 +62,7 @@ def study(
     if hasattr(module, "read") != (log is not None):
         raise InputError("human-demonstrations needs the path of its log, and no other takes one.")
     design, folder, given = module.STUDY, Path(out), None if log is None else module.read(log)
-    seeded(seed)
+    seeded(seed)  # refuses a bad one
     make_folder(folder)
     settings = [Setting(seed + i, quick, given) for i in range(design.seeds[not quick])]
     share = SHARE if len(design.experiments) > 1 else 1
@@ -69,21 +70,22 @@ def study(
     with executor(scheduler, workers) as pool:
         futures = [[pool.submit(_run, e.run, b) for b in batches] for e in design.experiments]
         progress("Running experiments", 0)
-        for done, _ in enumerate(as_completed(f for each in futures for f in each), 1):
-            progress("Running experiments", done / len(futures) / len(batches))
-        results, warnings = {}, []
+        with suppress(KeyboardInterrupt):  # what has finished is still written
+            for done, _ in enumerate(as_completed(f for each in futures for f in each), 1):
+                progress("Running experiments", done / len(futures) / len(batches))
+        results, findings, warnings = {}, [], []
         for experiment, parts in zip(design.experiments, futures, strict=True):
-            if error := next(filter(None, (part.exception() for part in parts)), None):
-                warnings.append(
-                    f"'{experiment.name}' broke down, and its claims are untested: {error!r}"
-                )
+            errors = (part.exception() if part.done() else "Ctrl-C" for part in parts)
+            if error := next(filter(None, errors), None):
+                warnings.append(f"'{experiment.name}' was stopped by {error!r}.")
+                findings += [claim.untested() for claim in experiment.claims]
             else:
                 results[experiment] = _stacked([run for part in parts for run in part.result()])
+                findings += [claim.tested(results[experiment]) for claim in experiment.claims]
     if quick:
         warnings.append(
             f"A quick study has {len(settings)} seeds and short runs, so its intervals are rough."
         )
-    findings = [claim.tested(data) for each, data in results.items() for claim in each.claims]
     _write(design, results, findings, warnings, seed, folder)
     return Studied(findings, folder / "index.html", warnings)
 
@@ -120,12 +122,17 @@ def _write(
         for seed, row in enumerate(ys.tolist())
         for x, y in zip(xs.tolist(), row, strict=True)
     )
-    _write_csv(
+    write_rows(
         folder / "numbers.csv", ("experiment", "measure", "series", "seed", "x", "y"), numbers
     )
-    _write_csv(folder / "claims.csv", Finding._fields, findings)
+    seeds = max((len(data.seeds) for data in results.values()), default=0)
+    write_rows(folder / "claims.csv", (*Finding._fields, "seeds"), ((*f, seeds) for f in findings))
     verdicts = [finding.verdict for finding in findings]
-    counts = ", ".join(f"{verdicts.count(v)} {v}" for v in ("held", "failed", "unclear"))
+    counts = ", ".join(
+        f"{verdicts.count(v)} {v}"
+        for v in ("held", "failed", "unclear", "untested")
+        if v in verdicts
+    )
     table = [("Claim", "Measure, with its 90% interval over seeds", "Verdict")]
     table += [(finding.claim, finding.measured, finding.verdict) for finding in findings]
     with page.styled():
@@ -139,11 +146,6 @@ def _write(
                 scratch.write_bytes(page.png(sections[-1].figure))
         summary = words.Summary([design.title, f"Of its claims: {counts}."], None, [[*table]])
         page.write_page(folder / "index.html", summary, warnings, sections, "")
-
-
-def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header, *rows])
 
 
 def _figure(experiment: Experiment, data: Data) -> Figure:
@@ -160,6 +162,10 @@ def _figure(experiment: Experiment, data: Data) -> Figure:
             panel.tick_params("x", labelrotation=30 * (named and len(xs) > 3))
         for axis in experiment.logs:
             panel.set(**{f"{axis}scale": "log"})
+            # The page draws no mathematics, since users' names must stay text.
+            getattr(panel, f"{axis}axis").set(
+                major_formatter="{x:g}", minor_formatter=LogFormatter(minor_thresholds=(0.9, 0.3))
+            )
         panel.set_title(measure, loc="left", fontsize=9)
         panel.legend(frameon=False, fontsize=8)
     return figure

@@ -49,12 +49,13 @@ def learning(setting: Setting) -> Curves:
     return {"score": found}
 
 
-def _lead(ours: str, others: tuple[str, ...], data: Data) -> float:
-    return float(data.mean(ours).mean() - max(data.mean(name).mean() for name in others))
-
-
 CLAIMS = tuple(
-    Claim(text, "Its mean score less the best other's", partial(_lead, ours, others), least)
+    Claim(
+        text,
+        "Its mean score less the best other's",
+        partial(Data.lead, ours=ours, others=others),
+        least,
+    )
     for text, ours, others, least in (
         ("OPOLO needs fewer steps than on-policy GAIfO.", "opolo", ("gaifo",), 0),
         ("Its inverse-model regulariser speeds it up.", "opolo", ("opolo-x",), 0),

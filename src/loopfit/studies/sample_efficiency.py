@@ -1,16 +1,13 @@
 """Return against samples, after Tosatto and others (2020)."""
 
-from functools import partial
 from typing import Any
-
-import numpy as np
 
 from loopfit.io.read import read_log
 from loopfit.jobs.evaluate import evaluate
 from loopfit.jobs.learn import learn
 from loopfit.jobs.record import record
 from loopfit.jobs.train import train
-from loopfit.studies.design import Claim, Curves, Data, Experiment, Setting, Study
+from loopfit.studies.design import Claim, Curves, Experiment, Setting, Study
 
 RIVALS = ("PWIS", "DDPG offline", "DDPG online")
 HORIZON = 200
@@ -55,23 +52,19 @@ def cartpole(setting: Setting) -> Curves:
     return _returns("cartpole", {"reward": "reward", "fail": "terminated"}, setting)
 
 
-def _lead(ours: str, others: tuple[str, ...], data: Data) -> float:
-    return float(data.mean(ours).mean() - np.max([data.mean(name).mean() for name in others]))
-
-
 def _claims(plant: str) -> tuple[Claim, ...]:
     measure = "Its mean return less the best other's"
     return (
         Claim(
-            f"On the {plant}, NOPG needs fewer samples than PWIS and DDPG.",
+            f"On the {plant}, NOPG gets more from the same samples than PWIS and DDPG.",
             measure,
-            partial(_lead, "NOPG", RIVALS),
+            lambda d: d.lead("NOPG", RIVALS),
             0,
         ),
         Claim(
-            f"On the {plant}, the default needs fewer than all those.",
+            f"On the {plant}, the default gets more than all those.",
             measure,
-            partial(_lead, "default", ("NOPG", *RIVALS)),
+            lambda d: d.lead("default", ("NOPG", *RIVALS)),
             0,
         ),
     )

@@ -31,12 +31,12 @@ class _Blind(Wrapped):
 
 
 def samples(setting: Setting) -> Curves:
-    """On the pendulum. A run that never reaches -200 counts as its whole budget."""
-    quick = {"td3": 9_000, "cma-es": 2_000_000, "reinforce": 200_000}
+    """On the pendulum. A run that never reaches -200 counts as its whole budget, a lower bound."""
+    quick = {"td3": 15_000, "cma-es": 2_000_000, "reinforce": 200_000}
     full = {"td3": 30_000, "reinforce": 10**7} | dict.fromkeys(
         ("cma-es", "ars", "openai-es"), 3 * 10**7
     )
-    judge, found = unmetered(Pendulum()), {}
+    judge, found, solved_at_all = unmetered(Pendulum()), {}, {}
     for method, steps in setting.size(quick, full).items():
         marks: list[Any] = []
         train(
@@ -52,7 +52,8 @@ def samples(setting: Setting) -> Curves:
             if judge.play(c.parameters, FRESH).returns.mean() >= -200
         )
         found[method] = ([method], [next(solved, steps)])
-    return {"steps to a return of -200": found}
+        solved_at_all[method] = ([method], [found[method][1][0] < steps])
+    return {"steps to a return of -200": found, "whether it got there": solved_at_all}
 
 
 def fragility(setting: Setting) -> Curves:
@@ -183,6 +184,12 @@ def dimension(setting: Setting) -> Curves:
     return {"steps": {"random directions": (sizes, counts)}}
 
 
+def _saving(data: Any) -> float:
+    """0 unless TD3 itself mostly got there."""
+    others = min(data.median("cma-es")[0], data.median("reinforce")[0])
+    return float(others / data.median("td3")[0] * (data.mean("td3", 1)[0] > 0.5))
+
+
 def _loss(data: Any, method: str) -> float:
     return float(np.diff(np.log(data.mean(method)))[0])
 
@@ -196,7 +203,7 @@ EXPERIMENTS = (
             Claim(
                 "Deep RL needs fewer samples.",
                 "The steps of the better of CMA-ES and REINFORCE, over TD3's",
-                lambda d: min(d.median("cma-es")[0], d.median("reinforce")[0]) / d.median("td3")[0],
+                _saving,
                 1,
             ),
         ),

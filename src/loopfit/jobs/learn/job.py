@@ -141,9 +141,7 @@ def learn(
         "discount": task.discount,
         "starts": None
         if starts is None
-        else starts[:MOST_STARTS].tolist()
-        if encoder
-        else task.starts.tolist(),
+        else (starts[:MOST_STARTS] if encoder else task.starts).tolist(),
         "setpoints": by_name(log.roles.track, envelope.setpoints),
         "keep": by_name(log.roles.state, envelope.keep),
         "rows": rows,

@@ -49,4 +49,4 @@ def account(encoder: Encoder, log: Log) -> str:
     if encoder.kept is None:
         return f"Its {count} state columns come down to {len(encoder.offsets)} coordinates."
     names = ", ".join(log.roles.state[i] for i in encoder.kept)
-    return f"Of its {count} state columns, only {names} bear on the task, and the rest are ignored."
+    return f"Of its {count} state columns, it uses {names}, and found no use for the rest."

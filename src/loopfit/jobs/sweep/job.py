@@ -1,17 +1,18 @@
 """`sweep` itself."""
 
-import csv
 import json
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopfit.files import PathLike, make_folder, replacing
+from loopfit.errors import InputError
+from loopfit.files import PathLike, make_folder, replacing, write_rows
 from loopfit.io.cluster import executor
 from loopfit.jobs.sweep.plan import Run, read_plan
 from loopfit.progress import Progress, silent
@@ -48,9 +49,10 @@ def sweep(
     runs, folder, warnings = read_plan(plan), Path(out), []
     make_folder(folder / "runs")
     records = {run.name: folder / "runs" / f"{run.name}.json" for run in runs}
-    results = {
-        name: json.loads(path.read_bytes()) for name, path in records.items() if path.exists()
-    }
+    results: dict[str, Any] = {}
+    for name, path in records.items():
+        with suppress(FileNotFoundError, ValueError):  # a damaged one is run again
+            results[name] = json.loads(path.read_bytes())
     waiting = [run for run in runs if results.get(run.name, {}).get("status") != "done"]
     due = 0.0
     try:
@@ -61,6 +63,8 @@ def sweep(
                 name, error = futures.pop(future), future.exception()
                 lost: Any = ({"status": "failed", "error": f"Its worker was lost: {error}"}, {})
                 results[name], files = lost if error else future.result()
+                if (cause := results[name].get("error", "")).startswith("No such option"):
+                    raise InputError(f"{cause}. Mend the plan: every run has this option.")
                 # The record goes last, so that a run with one has all its files.
                 files = {records[name].with_suffix(k): v for k, v in files.items()}
                 for path, content in (
@@ -118,13 +122,8 @@ def _tabled(runs: list[Run], results: dict[str, Any], folder: Path) -> list[dict
         }
         renamed = {f"result.{k}" if k in labels else k: v for k, v in found.items()}
         rows.append({"run": run.name} | labels | renamed)
-    with (
-        replacing(folder / "results.csv") as scratch,
-        scratch.open("w", newline="", encoding="utf-8") as file,
-    ):
-        writer = csv.DictWriter(file, [*dict.fromkeys(name for row in rows for name in row)])
-        writer.writeheader()
-        writer.writerows(rows)
+    header = [*dict.fromkeys(name for row in rows for name in row)]
+    write_rows(folder / "results.csv", header, ([row.get(name) for name in header] for row in rows))
     return rows
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import tomllib
+from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ KEYS = ("command", "seeds", "options", "grid", "files")
 # Options whose values may name files. `inputs` stands for the arguments that have no name.
 FILES = ("inputs", "plant", "expert", "explore", "init", "log", "against", "starts")
 OWN = ("out", "seed", "json", "report", "resume")
+VERSION = version("loopfit")  # another release may give other numbers
 MOST_RUNS, MOST_BYTES = 100_000, 2**30
 
 
@@ -93,7 +95,9 @@ class _Shipper:
                 words += [f"--{name}={text}" for text in parts]
         words = [command, *sorted(words[1:], key=lambda word: word.partition("=")[0]), *inputs]
         sums = {self._place(path): self._content(path)[1] for path in paths}
-        name = hashlib.sha256(json.dumps([words, sums], sort_keys=True).encode()).hexdigest()[:12]
+        name = hashlib.sha256(
+            json.dumps([VERSION, words, sums], sort_keys=True).encode()
+        ).hexdigest()[:12]
         return Run(name, labels, words, {self._place(p): self._content(p)[0] for p in paths})
 
     def _sent(self, text: str, option: str, paths: list[Path]) -> str:
