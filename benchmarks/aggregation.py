@@ -93,10 +93,10 @@ def family(form, count, seed="1"):
 
 def queries(peer):
     """Each doubles its queries until it is within 5% of the expert."""
-    for (task, expert), seed in ((each, seed) for each in TASKS.items() for seed in range(3)):
+    for (task, expert), seed in ((each, seed) for each in TASKS.items() for seed in range(2)):
         best = loopfit.evaluate(expert, plant=task, seed=1000, episodes=50).estimate.value
         level, out = best - 0.05 * abs(best), Path(tempfile.mkdtemp()) / "a.loopfit"
-        for budget in (125, 250, 500, 1000, 2000, 4000, 8000):
+        for budget in (250, 500, 1000, 2000, 4000, 8000):
             options = ("--expert", f"{experts.__file__}:{expert.__name__}", "--queries", budget)
             seconds, facts = common.cold_loopfit(
                 "imitate", "--plant", task, *options, "--out", out, "--seed", seed

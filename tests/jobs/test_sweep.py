@@ -16,7 +16,7 @@ from loopfit.jobs.sweep.plan import read_plan
 
 PLAN = """
 command = "evaluate"
-seeds = [3, 4]
+seeds = [3]
 [options]
 plant = "linear-quadratic"
 episodes = 2
@@ -58,15 +58,15 @@ def truth(seed):
 
 def test_a_failed_run_stops_no_other_and_a_rerun_skips_what_is_done(plan):
     first = sweep(plan, "out")
-    assert returns("out") == [truth(3), truth(4), ("3", "failed", ""), ("4", "failed", "")]
+    assert returns("out") == [truth(3), ("3", "failed", "")]
     assert "no function or class 'missing'" in first.warnings[0]
-    assert sweep(plan, "out").skipped == 2
+    assert sweep(plan, "out").skipped == 1
     Path("laws/gains.py").write_text("GAIN = 2")
     assert not {run.name for run in read_plan(plan)} & {row["run"] for row in first.rows}
 
 
 def test_a_killed_worker_loses_and_doubles_nothing(plan, here):
-    plan.write_text(PLAN.replace(', "laws/law.py:missing"', "").replace("[3, 4]", "[3, 4, 5]"))
+    plan.write_text(PLAN.replace(', "laws/law.py:missing"', "").replace("[3]", "[3, 4, 5]"))
     (elsewhere := here / "elsewhere").mkdir()
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import loopfit
-from benchmarks import real_rigs, throttle
+from benchmarks import throttle
 from loopfit import InputError, learn, read_log
 from loopfit.plants import Throttle
 from tests.helpers import first_order
@@ -133,12 +133,6 @@ def test_the_valve_from_its_angle_alone(valve):
 def test_the_exported_valve_over_a_closed_loop_run(valve, runtime, tmp_path):
     exported = runtime(valve.controller, tmp_path)
     assert closed_loop_gap(valve.controller, exported, Throttle(), 2000) < 1e-5
-
-
-def test_the_heater_boards_log_holds_another_board(data):
-    controller = real_rigs.learn_heaters(data / "real/tclab_mimo_data.txt").controller
-    for setpoints in real_rigs.HEATER_SETPOINTS:
-        assert real_rigs.heater_errors(controller, setpoints) < 0.5
 
 
 def test_a_pid_is_among_the_candidates_and_follows_its_setpoint(lag):

@@ -62,7 +62,7 @@ class PlantEpisodes:
         self._now = self._start or _reset(self.packed, seeds.astype(np.uint32))
         return np.asarray(self._now[2], dtype=float)
 
-    def step(self, actions: np.ndarray, running: np.ndarray) -> Answer:
+    def step(self, actions: np.ndarray, running: np.ndarray | None = None) -> Answer:
         *self._now, rewards, ended = _step(self.packed, self._now[0], self._now[1], actions)
         cut = np.zeros(len(actions), dtype=bool)
         return (

@@ -50,9 +50,9 @@ def sweep(
     make_folder(folder / "runs")
     records = {run.name: folder / "runs" / f"{run.name}.json" for run in runs}
     results: dict[str, Any] = {}
-    for name, path in records.items():
+    for name, record in records.items():
         with suppress(FileNotFoundError, ValueError):  # a damaged one is run again
-            results[name] = json.loads(path.read_bytes())
+            results[name] = json.loads(record.read_bytes())
     waiting = [run for run in runs if results.get(run.name, {}).get("status") != "done"]
     due = 0.0
     try:
