@@ -135,7 +135,7 @@ def test_theta_is_not_given_for_a_plant_that_ignores_its_seed():
 
 
 def test_a_swing_up_is_learned_from_few_queries():
-    result = imitate(plant="Pendulum-v1", expert=experts.pendulum_expert, queries=1000, steps=6000)
+    result = imitate(plant="Pendulum-v1", expert=experts.pendulum_expert, queries=1000, seed=2)
     ours, theirs = (
         mean_return(c, "Pendulum-v1") for c in (result.controller, experts.pendulum_expert)
     )

@@ -22,7 +22,7 @@ MOST_NARROW = 8  # state columns, that are left as they are
 MOST_ROWS = 5_000
 CLEAR = 1.3  # times the largest correlation that chance gives
 RELATED = 0.9  # the most of a column that the directions leave unexplained, if it is one of theirs
-GAIN, NEGLIGIBLE = 0.97, 1e-4  # a column must leave this share of an error that is not negligible
+GAIN, NEGLIGIBLE = 0.88, 1e-4  # a column must leave this share of an error that is not negligible
 ROUND = 0.15  # the most spread of a radius, for two coordinates to be an angle's cosine and sine
 
 

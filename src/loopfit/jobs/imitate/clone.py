@@ -52,6 +52,7 @@ def clone(
     rng: np.random.Generator,
     most_updates: int = UPDATES[-1],
     held: np.ndarray | None = None,
+    worth: float = WORTH_A_NETWORK,
 ) -> Clone:
     if rows.size < LEAST_ROWS:
         raise InputError(f"{rows.size} demonstrated steps are too few. Give {LEAST_ROWS} at least.")
@@ -79,7 +80,7 @@ def clone(
     if form == "linear" or error <= exact:
         return linear
     less, network = fit(widths)
-    return network if less < WORTH_A_NETWORK * error else linear
+    return network if less < worth * error else linear
 
 
 def labelled(frame: Frame, rows: Rows) -> Labelled:

@@ -19,6 +19,7 @@ from loopfit.jobs.course.opening import LEAST_STEPS, blank_frame, opened
 from loopfit.jobs.course.stage import seeds
 from loopfit.jobs.imitate.clone import (
     LEAST_ROWS,
+    WORTH_A_NETWORK,
     clone,
     fitted_frame,
     held_out_errors,
@@ -37,7 +38,9 @@ from loopfit.task import sample_mean
 QUERIES = {"cloning": 6_000, "dagger": 6_000, "aggrevate": 100_000}
 EPISODES = 200  # unless the steps are given
 # The shares of the steps or queries that demonstrate, and that check the result.
-SHOWING, CHECKING = 0.25, 0.15
+SHOWING, CHECKING = 0.25, 0.3
+# The clone wins by a slight lead that is clear, or by a grave one: a few bad runs blur an interval.
+SLIGHT, GRAVE = 0.05, 0.2
 LEAST_SHOWN = 5  # episodes, which are cut short to fit
 MOST_CHECKED = 30
 
@@ -57,6 +60,7 @@ def from_expert(
         usual = int(np.clip(EPISODES * simulator.horizon, 2 * queries, 10 * queries))
         steps = simulator.limit = given or usual
         roles = _roles(request, spec, shown)
+        sees_all = len(roles.observation) == len(spec.state)
         limited = partial(blank_frame, roles, spec, request.limits, 0, request.rate, request.safe)
         limited(1e29)  # mistakes show before any query is spent
         lessons = Lessons(simulator, _expert(request, spec, notes), wire(roles, {}, spec, notes))
@@ -72,12 +76,18 @@ def from_expert(
             rows, expert_return = _demonstrations(lessons, shown, budget, rng, request, notes)
             reach = 10 * np.abs(rows.actions).max(axis=0) + 1e-6
             frame = fitted_frame(blank or limited(reach), rows, request.history or 0)
-            found = clone(frame, rows, request.form, request.hidden, rng, LAST_UPDATES)
+            # With all the expert's readings, what a linear law misses is the expert's own bends,
+            # though a few demonstrations may not show that a network can learn them.
+            worth = np.inf if sees_all else WORTH_A_NETWORK
+            found = clone(frame, rows, request.form, request.hidden, rng, LAST_UPDATES, worth=worth)
             stabiliser = request.stabiliser or "episode"
             aggregation = Aggregation(
                 lessons, found, method, stabiliser, request.strength, queries, rng, request.progress
             )
-            checking = int((2 if request.pick == "best" else 1) * CHECKING * steps)
+            checking = min(
+                int(CHECKING * steps),
+                (12 if request.pick == "best" else 3) * MOST_CHECKED * simulator.horizon,
+            )
             if checking >= simulator.horizon:
                 simulator.limit = steps - checking
             if method != "cloning":
@@ -121,7 +131,7 @@ def from_expert(
         after=aggregation.after,
         theta_basis=aggregation.basis,
         interrupted=interrupted,
-        warnings=[*notes, *poorly_cloned(errors)],
+        warnings=notes if sees_all and aggregation.history else [*notes, *poorly_cloned(errors)],
     )
 
 
@@ -213,9 +223,11 @@ def _picked(
         losses = returns[0] - returns[-1]
         if request.pick == "best":
             picked = rivals[int(returns.mean(axis=1).argmax())]
-        elif clearly(losses) and losses.mean() > 0.05 * abs(returns[0].mean()):
+        elif count > 2 and losses.mean() > (SLIGHT if clearly(losses) else GRAVE) * abs(
+            returns[0].mean()
+        ):
             picked = 0
-            notes.append("The last policy did clearly worse than the clone, so this is the clone.")
+            notes.append("The last policy did worse than the clone, so this is the clone.")
     elif request.pick == "best" and len(rivals) > 1:
         notes.append("Too few steps were left to compare the policies, so this is the last one.")
     if not (count := _fitting(simulator, 1)):

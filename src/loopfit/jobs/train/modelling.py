@@ -24,6 +24,7 @@ from loopfit.task import Estimate
 
 MOST_ROUNDS = 5
 STARTS = 64
+LARGE = 0.5  # of a return
 AMPLE = 4  # times the steps so far
 STIRRING = 0.3  # of half an action's range, so that a loop's log still shows the action's effect
 GROWTH = 0.5  # of the steps so far, in each round
@@ -73,7 +74,10 @@ class Modelling:
         if self._start is not None:
             known = setup.judge.estimate(self._start)
             gain = setup.judge.difference(estimate, known)
-            if not (estimate.trusted and gain.low > 0):
+            # An untrusted gain counts where it is large, and the start really did badly.
+            seen = self._ground.probe.rewards.mean() * simulator.horizon
+            evident = gain.low > LARGE * abs(known.value) and seen < known.value + gain.low / 2
+            if not (evident or (estimate.trusted and gain.low > 0)):
                 parameters, estimate = self._start, known
         if simulator.left == 0:
             return Round(_State(rows, MOST_ROUNDS), parameters, (), self._own(estimate))
