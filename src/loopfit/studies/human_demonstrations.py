@@ -33,7 +33,7 @@ def _path(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def runs(setting: Setting) -> Curves:
-    """Each seed takes the runs in another order. The paths are from the most runs."""
+    """Each seed takes the runs in another order. The paths are single ones, from the most runs."""
     whole, order = setting.log, setting.rng.permutation(len(setting.log.lengths))
     counts = setting.size((1, 2), range(1, min(len(order), 10) + 1))
     returns: dict[str, list[float]] = {name: [] for name in (*METHODS, "person")}

@@ -30,6 +30,7 @@ NAMES = (
     "aggregation-stability",
     "observation-imitation",
 )
+LONGEST_CURVE = 100  # points. More are a path, and the median of paths is none
 SHARE = 4  # seeds in a task, which then share what is compiled
 
 
@@ -150,15 +151,18 @@ def _write(
 
 def _figure(experiment: Experiment, data: Data) -> Figure:
     figure, panels = figures.panels_of(len(data.curves), 2, 3.0, experiment.along)
+    names = [*dict.fromkeys(name for series in data.curves.values() for name in series)]
     for panel, (measure, series) in zip(panels, data.curves.items(), strict=True):
         for name, (xs, ys) in series.items():
             low, middle, high = np.quantile(ys, [0.05, 0.5, 0.95], axis=0)
-            named = xs.dtype.kind == "U"
-            (line,) = panel.plot(
-                xs, middle, "o" if named else "o-" if len(xs) < 15 else "-", label=name
-            )
+            named, colour = xs.dtype.kind == "U", f"C{names.index(name)}"
+            if len(xs) > LONGEST_CURVE:
+                panel.plot(xs, ys[:SHARE].T, color=colour, linewidth=0.9)[0].set_label(name)
+                continue
+            style = "o" if named else "o-" if len(xs) < 15 else "-"
+            panel.plot(xs, middle, style, color=colour, label=name)
             band = panel.vlines if named or len(xs) == 1 else panel.fill_between
-            band(xs, low, high, color=line.get_color(), alpha=0.25)
+            band(xs, low, high, color=colour, alpha=0.25)
             panel.tick_params("x", labelrotation=30 * (named and len(xs) > 3))
         for axis in experiment.logs:
             panel.set(**{f"{axis}scale": "log"})
