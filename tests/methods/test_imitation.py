@@ -147,3 +147,8 @@ def test_recordings_that_were_merely_stopped_have_no_goal():
     )
     assert not recordings.arrived(circling(170, ends=True), 300).any()
     assert recordings.merits(circling(300), 300) > recordings.fair_merit(300)
+
+
+def test_motion_that_stops_before_the_goal_falls_short():
+    recordings = Recordings(plain_frame(2, 1), circling(25, episodes=4), circling(50))
+    assert [recordings.falls_short(circling(steps), 300) for steps in (20, 25)] == [True, False]

@@ -40,6 +40,7 @@ from loopfit.roles import Roles, split_names
 
 STEPS = 50_000  # unless they are given
 PROBED = 1_000
+SHORT = "The learner seldom gets to where the recordings end, so it may not finish their task."
 PICTURED = 8  # episodes
 # The motion is unlike the recordings if it is this many times as far from them as they are from
 # each other, and further than the second in any case.
@@ -102,6 +103,8 @@ def from_motion(
             enough=lambda entry: entry.score >= recordings.fair_merit(horizon),
         ).run(request.resume)
     motion = motion_of(recordings, finish.measured, horizon, finish.curve * [1, -1])
+    if finish.measured and recordings.falls_short(finish.measured.rows, horizon):
+        notes.append(SHORT)
     return Imitated(
         controller=controller(finish.best),
         methods=["cloning"] * bool(first) + finish.methods,

@@ -10,6 +10,7 @@ from loopfit.errors import InputError
 from loopfit.jobs.imitate.columns import check_ranges
 from loopfit.jobs.imitate.from_motion import (
     PICTURED,
+    SHORT,
     compared,
     from_motion,
     motion_doubts,
@@ -49,7 +50,8 @@ def from_motion_offline(request: Request, log: Log, own: Log, rng: np.random.Gen
         return play_order(PlantEpisodes(model), Order(law, wiring, seeds, length), lambda _: None)
 
     def distance(law: Parameters) -> float:
-        return float(recordings.distances(play(law).rows, length).mean())
+        rows = play(law).rows
+        return recordings.distances(rows, length).mean() + recordings.falls_short(rows, 2 * length)
 
     laws = {"matching": match_motion(model, recordings.frame, recordings.rows, request.form, rng)}
     if distance(laws["matching"]) > recordings.fair_distance:
@@ -63,6 +65,7 @@ def from_motion_offline(request: Request, log: Log, own: Log, rng: np.random.Gen
     rows = (played := play(laws[method])).rows
     motion = motion_of(recordings, played, length, np.zeros((0, 2)))
     warnings = [*fit.doubts, *motion_doubts(motion, "Record the rig more widely")]
+    warnings += [SHORT] * recordings.falls_short(rows, 2 * length)
     places = fit.places(fit.coordinates.encode(rows.observations), rows.actions)
     if (outside := fit.region.locate(places)[0].mean()) > 0.2:
         warnings.append(

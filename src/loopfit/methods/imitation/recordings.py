@@ -38,6 +38,7 @@ class Recordings:
         self._points, self._ages = recorded[kept] / self._scale, rows.ages[kept]
         self._episodes, lengths = rows.episode[kept], np.bincount(rows.episode)
         self._last = self._ages >= (1 - LAST) * lengths[self._episodes] - 1
+        self._final = np.append(np.diff(self._episodes) > 0, True)
         self._tree = KDTree(self._points)
 
     def points(self, rows: Rows) -> np.ndarray:
@@ -58,6 +59,12 @@ class Recordings:
                 own = points[last - rows.ages[last] : last + 1]
                 found[last] = _transport(own, self._points) < self.among + NEAR
         return found
+
+    def falls_short(self, rows: Rows, horizon: int) -> bool:
+        """Whether the recordings end at a goal, and most episodes never get there."""
+        distances, nearest = self._tree.query(self.points(rows))
+        there = (self._final[nearest] & (distances < NEAR)) | self.arrived(rows, horizon)
+        return self._has_goal(horizon) and bool(np.mean(np.bincount(rows.episode, there) > 0) < 0.5)
 
     def distances(self, rows: Rows, horizon: int) -> np.ndarray:
         """Of each episode: the least mean distance over one-to-one matchings of steps."""
@@ -96,7 +103,7 @@ class Recordings:
     @cached_property
     def _end_apart(self) -> bool:
         """Recordings that were merely stopped end where they had been before."""
-        ends = self._points[np.append(np.diff(self._episodes) > 0, True)]
+        ends = self._points[self._final]
         earlier = self._points[~self._last]
         return len(earlier) > 0 and bool(np.median(KDTree(earlier).query(ends)[0]) > APART)
 
